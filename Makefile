@@ -21,7 +21,7 @@ demo: build
 fuzz:
 	scripts/fuzz.sh $(or $(FUZZTIME),10s)
 
-# Every figure in docs/performance.md and docs/cost.md. BENCH narrows it, as go test's -bench does.
+# Every figure in docs/reference/performance.md and docs/reference/cost.md. BENCH narrows it, as go test's -bench does.
 bench: functions
 	scripts/bench.sh '$(or $(BENCH),.)'
 

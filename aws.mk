@@ -1,4 +1,4 @@
-# Targets for the AWS stack. See docs/deploying.md.
+# Targets for the AWS stack. See docs/guide/deploying.md.
 
 EVALGATE_TOOLS ?= $(HOME)/.cache/evalgate/tools
 CDK ?= npx --yes aws-cdk@2.1149.0
@@ -27,7 +27,7 @@ smoke: build functions
 	EVALGATE_ENDPOINT=$(endpoint) infra/smoke.sh
 
 e2e-tools:
-	pkg/internal/e2e/tools/install.sh "$(EVALGATE_TOOLS)"
+	pkg/internal/tests/e2e/tools/install.sh "$(EVALGATE_TOOLS)"
 
 # Every package that has tests under the e2e tag.
 e2e: e2e-tools

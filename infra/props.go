@@ -73,7 +73,7 @@ func PropsFromContext(scope constructs.Construct) (Props, error) {
 		err = decoder.Decode(&props)
 	}
 	if err != nil {
-		return props, fault.New(fault.Invalid, `the context value "evalgate" in cdk.json: %w; docs/deploying.md lists the settings`, err)
+		return props, fault.New(fault.Invalid, `the context value "evalgate" in cdk.json: %w; docs/guide/deploying.md lists the settings`, err)
 	}
 	return props, nil
 }

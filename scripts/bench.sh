@@ -22,9 +22,9 @@ against_promptfoo() {
 		install_peer promptfoo@0.121.20
 		install_peer "@libsql/linux-x64-gnu@$(node -p "require('$peer/node_modules/libsql/package.json').version")"
 	fi
-	go vet ./pkg/internal/acceptance # fetches the modules while there is a network
+	go vet ./pkg/internal/tests/acceptance # fetches the modules while there is a network
 	EVALGATE_PROMPTFOO=$peer/node_modules/promptfoo/dist/src/entrypoint.js unshare -rn sh -c \
-		'ip link set lo up && go test -run "^$" -bench AgainstPromptfoo -benchtime 3x ./pkg/internal/acceptance' | tee -a dist/bench.txt
+		'ip link set lo up && go test -run "^$" -bench AgainstPromptfoo -benchtime 3x ./pkg/internal/tests/acceptance' | tee -a dist/bench.txt
 }
 
 mapfile -t packages < <(grep -rl --include='*_test.go' '^func Benchmark' . | xargs -n1 dirname | sort -u)
@@ -34,5 +34,5 @@ if [[ BenchmarkAgainstPromptfoo =~ $1 ]]; then
 fi
 # The cost table needs a simulated clock, which only a test can have.
 if [[ Cost =~ $1 ]]; then
-	go test -timeout 60m -run ARunCosts ./pkg/internal/cost -large -v | tee -a dist/bench.txt
+	go test -timeout 60m -run ARunCosts ./pkg/internal/tests/cost -large -v | tee -a dist/bench.txt
 fi

@@ -1,4 +1,4 @@
-// Command pipeline is a CDK app: evalgate, a pipeline that it gates, and a nightly run. See docs/pipeline.md.
+// Command pipeline is a CDK app: evalgate, a pipeline that it gates, and a nightly run. See docs/guide/pipeline.md.
 package main
 
 import (

@@ -11,7 +11,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 const columnTypes = "string, int, float, boolean, object, array, multimodal, trajectory or json"

@@ -8,7 +8,7 @@ import (
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/report"
+	"evalgate/pkg/internal/runs/report"
 )
 
 func (a *app) runCompare() *cobra.Command {

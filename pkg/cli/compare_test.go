@@ -16,8 +16,8 @@ import (
 	"evalgate/examples/market-trends/agent"
 	"evalgate/pkg/client"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/clitest"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/tests/clitest"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 // airlineReplay holds tau-bench's recorded gpt-4o runs, by task and trial, and a dataset of its tasks.

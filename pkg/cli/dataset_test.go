@@ -7,8 +7,8 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/clitest"
 	lt "evalgate/pkg/internal/local/localtest"
+	"evalgate/pkg/internal/tests/clitest"
 )
 
 func TestADatasetsLife(t *testing.T) {

@@ -13,9 +13,9 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/harness"
 	"evalgate/pkg/internal/local"
-	"evalgate/pkg/internal/runner"
+	"evalgate/pkg/internal/runs/attempt"
+	"evalgate/pkg/internal/runs/runner"
 )
 
 func (a *app) addDoctor(tree commandTree) {
@@ -43,7 +43,7 @@ The exit code is 0 if the scenario could be measured, pass or fail, and 3 if it 
 	tree.root.AddCommand(cmd)
 }
 
-func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version string) (none harness.Diagnosis, _ error) {
+func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version string) (none attempt.Diagnosis, _ error) {
 	suite, file, err := a.loadSuite(path)
 	if err != nil {
 		return none, err
@@ -61,7 +61,7 @@ func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version 
 		}
 		a.note("Calling the target %s with your credentials. `evalgate eval %s --id ID --trials 1` tries the stack's.", target, path)
 	}
-	harnesses := harness.New(harness.Config{AWS: local.AWSConfig()})
+	harnesses := attempt.New(attempt.Config{AWS: local.AWSConfig()})
 	if suite, err = harnesses.Admit(a.project, suite); err != nil {
 		return none, err
 	}
@@ -99,7 +99,7 @@ func firstSelected(items iter.Seq2[dataset.Item, error], read dataset.ScenarioRe
 	}
 }
 
-func writeDiagnosis(w io.Writer, d harness.Diagnosis) {
+func writeDiagnosis(w io.Writer, d attempt.Diagnosis) {
 	show := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "  %s\t%s\n", label, strings.NewReplacer("\r\n", "\n\t", "\n", "\n\t", "\t", " ").Replace(strings.TrimSpace(text)))

@@ -11,8 +11,8 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/clitest"
 	lt "evalgate/pkg/internal/local/localtest"
+	"evalgate/pkg/internal/tests/clitest"
 )
 
 func scenarioLines(items []dataset.Item) string {

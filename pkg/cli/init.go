@@ -12,7 +12,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 const starterScenarios = `{"scenario_id":"opening_hours","turns":[{"input":"When do you open on Mondays?","expected_response":"9"}],"metadata":{"category":"information"}}

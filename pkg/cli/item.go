@@ -15,7 +15,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 func (a *app) itemCommands() []*cobra.Command {

@@ -17,8 +17,8 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/agentcore"
-	"evalgate/pkg/internal/agentcore/managed"
+	"evalgate/pkg/internal/front/agentcore"
+	"evalgate/pkg/internal/front/agentcore/managed"
 )
 
 func (a *app) addManaged(tree commandTree) {

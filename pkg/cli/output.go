@@ -18,7 +18,7 @@ import (
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/internal/clip"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // print writes a command's result: value with --json, otherwise what text writes, with tabs aligned as columns.
@@ -96,7 +96,7 @@ var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\r", " ", "\t", " 
 
 func oneLine(text string) string { return lineBreaks.Replace(text) }
 
-var shorten = clip.Text
+var shorten = text.Clip
 
 func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/policy"
+	"evalgate/pkg/internal/access/policy"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // IAM's limits on a policy, in characters other than spaces.

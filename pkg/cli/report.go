@@ -14,7 +14,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/report"
+	"evalgate/pkg/internal/runs/report"
 )
 
 func (a *app) addReport(tree commandTree) { tree.run.AddCommand(a.runCompare()) }

@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/clitest"
+	"evalgate/pkg/internal/tests/clitest"
 )
 
 // gateRig runs suites of the dataset d against loopback agents.

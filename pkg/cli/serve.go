@@ -12,9 +12,9 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/agentcore"
+	"evalgate/pkg/internal/front/agentcore"
+	"evalgate/pkg/internal/front/serve"
 	"evalgate/pkg/internal/local"
-	"evalgate/pkg/internal/serve"
 )
 
 // serving is what serve prints once it listens.

@@ -13,7 +13,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/store"
+	"evalgate/pkg/internal/kit/spool"
 )
 
 func (a *app) addTransfer(tree commandTree) {
@@ -139,7 +139,7 @@ func (a *app) openInput(path string) (content io.ReaderAt, size int64, release f
 		}
 		stream = file
 	}
-	spooled, size, err := store.Spool(io.LimitReader(stream, dataset.MaxFileBytes+1))
+	spooled, size, err := spool.From(io.LimitReader(stream, dataset.MaxFileBytes+1))
 	if err != nil {
 		return nil, 0, nil, fault.New(fault.Invalid, "%w", err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
 
@@ -97,7 +98,7 @@ func call[T any](ctx context.Context, c *Client, r request, options ...CallOptio
 	if o.ifMatch != 0 {
 		header.Set("If-Match", fmt.Sprintf(`"%d"`, o.ifMatch))
 	}
-	err = retry(ctx, func() error {
+	err = repeat(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		response, err := c.send(ctx, c.api, r.method, address, header, bytes.NewReader(body.Bytes()), int64(body.Len()))
@@ -114,11 +115,11 @@ func call[T any](ctx context.Context, c *Client, r request, options ...CallOptio
 	return out, err
 }
 
-// retry repeats attempt while it fails in a way that may pass.
-func retry(ctx context.Context, attempt func() error) (err error) {
+// repeat calls attempt again while it fails in a way that may pass.
+func repeat(ctx context.Context, attempt func() error) (err error) {
 	for try := range tries {
 		err = attempt()
-		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.Internal || try == tries-1 || store.Backoff(ctx, 2*try+2) != nil {
+		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.Internal || try == tries-1 || retry.Backoff(ctx, 2*try+2) != nil {
 			break
 		}
 	}
@@ -210,5 +211,5 @@ func collect[T any](entries iter.Seq2[T, error]) ([]T, error) {
 
 // pause waits between two looks at something that began at start: a fortieth of its age, within bounds.
 func (c *Client) pause(ctx context.Context, start time.Time) error {
-	return store.Sleep(ctx, min(max(time.Since(start)/40, c.minPoll), 12*c.minPoll))
+	return retry.Sleep(ctx, min(max(time.Since(start)/40, c.minPoll), 12*c.minPoll))
 }

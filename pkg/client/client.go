@@ -18,7 +18,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/sigv4"
+	"evalgate/pkg/internal/kit/sigv4"
 )
 
 // Client works on one project. It is safe for concurrent use.

@@ -5,7 +5,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/verdict"
+	"evalgate/pkg/internal/runs/verdict"
 )
 
 // RunComparison is some runs, and how each after the first compares with the first.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/internal/diff"
+	"evalgate/pkg/internal/datasets/diff"
 )
 
 // Datasets yields the project's datasets by name. Each of tags is "key" or "key=value", and all must match.

@@ -49,7 +49,7 @@ func (c *Client) upload(ctx context.Context, name string, content io.ReaderAt, s
 		return "", err
 	}
 	address, h := c.follow(link)
-	return link.File, retry(ctx, func() error {
+	return link.File, repeat(ctx, func() error {
 		body := &meter{io.NewSectionReader(content, 0, size), dataset.Progress{Step: "uploading", Total: size}, applyOptions(options).progress}
 		response, err := c.send(ctx, h, http.MethodPut, address, http.Header{}, body, size)
 		if err == nil {
@@ -68,7 +68,7 @@ func (c *Client) download(ctx context.Context, name, file string, w io.Writer, o
 	address, h := c.follow(link)
 	var body io.ReadCloser
 	var size int64
-	if err := retry(ctx, func() error {
+	if err := repeat(ctx, func() error {
 		response, err := c.send(ctx, h, http.MethodGet, address, http.Header{}, nil, 0) //nolint:bodyclose // closed below
 		if err == nil {
 			body, size = response.Body, response.ContentLength

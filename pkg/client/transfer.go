@@ -96,7 +96,7 @@ func (c *Client) Media(ctx context.Context, name, url string) (content []byte, _
 		return nil, err
 	}
 	address, h := c.follow(link)
-	err = retry(ctx, func() error {
+	err = repeat(ctx, func() error {
 		response, err := c.send(ctx, h, http.MethodGet, address, http.Header{}, nil, 0)
 		if err != nil {
 			return err

@@ -14,8 +14,8 @@ import (
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
-	"evalgate/pkg/internal/api"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/front/api"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // answerTime is kept back from an invocation, so that the caller gets our error instead of the gateway's.

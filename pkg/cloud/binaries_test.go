@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"evalgate/pkg/deployment"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 func goTool(t testing.TB, args ...string) string {

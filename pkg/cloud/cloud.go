@@ -16,12 +16,12 @@ import (
 
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/internal/access"
-	"evalgate/pkg/internal/dynamo"
-	"evalgate/pkg/internal/runner"
-	"evalgate/pkg/internal/s3"
-	"evalgate/pkg/internal/service"
-	"evalgate/pkg/internal/stepfn"
+	"evalgate/pkg/internal/app"
+	"evalgate/pkg/internal/runs/runner"
+	"evalgate/pkg/internal/runs/runner/stepfn"
 	"evalgate/pkg/internal/store"
+	"evalgate/pkg/internal/store/dynamo"
+	"evalgate/pkg/internal/store/s3"
 )
 
 // Function builds a handler from the settings in the environment. It makes no call.
@@ -50,7 +50,7 @@ func (h withRequestID) Handle(ctx context.Context, record slog.Record) error {
 
 // wiring is the services over the stack's resources. The function's role decides which of them work.
 type wiring struct {
-	*service.Services
+	*app.Services
 	settings deployment.Settings
 	aws      aws.Config
 }
@@ -65,7 +65,7 @@ func wire(ctx context.Context) (*wiring, error) {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	w := &wiring{settings: s, aws: cfg}
-	c := service.Config{
+	c := app.Config{
 		Store: store.Store{
 			Records: dynamo.New(cfg, map[store.Table]string{store.Drafts: s.DraftsTable, store.Versions: s.VersionsTable, store.Runs: s.RunsTable}),
 			Blobs:   s3.New(cfg, s.Bucket),
@@ -76,7 +76,7 @@ func wire(ctx context.Context) (*wiring, error) {
 		Driver:   stepfn.New(cfg, s.StateMachine), Pace: runner.CloudPace, StartJob: jobStarter(cfg, s.JobsFunction),
 	}
 	w.configureAutomation(&c)
-	w.Services = service.New(c)
+	w.Services = app.New(c)
 	return w, nil
 }
 

@@ -21,12 +21,12 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/job"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/runner"
+	"evalgate/pkg/internal/datasets/job"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
-	"evalgate/pkg/internal/storetest"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/store/storetest"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 // handlers are the functions over in-process stores. Nothing drives their runs and jobs but the test.

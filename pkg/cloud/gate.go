@@ -7,13 +7,13 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"evalgate/pkg/deployment"
-	"evalgate/pkg/internal/codepipeline"
-	"evalgate/pkg/internal/eventbridge"
-	"evalgate/pkg/internal/notify"
-	"evalgate/pkg/internal/pipeline"
-	"evalgate/pkg/internal/scheduler"
-	"evalgate/pkg/internal/service"
-	"evalgate/pkg/internal/sns"
+	"evalgate/pkg/internal/app"
+	"evalgate/pkg/internal/automation/gate"
+	"evalgate/pkg/internal/automation/gate/codepipeline"
+	"evalgate/pkg/internal/automation/notify"
+	"evalgate/pkg/internal/automation/notify/eventbridge"
+	"evalgate/pkg/internal/automation/notify/sns"
+	"evalgate/pkg/internal/automation/schedule/scheduler"
 )
 
 // Gate answers the jobs of CodePipeline actions, within the project that it was deployed for.
@@ -22,7 +22,7 @@ func Gate(ctx context.Context) (lambda.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lambda.NewHandler(codepipeline.New(w.aws, os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), &pipeline.Gate{Binding: w.settings.Binding, Runner: w.Runner}).Handle), nil
+	return lambda.NewHandler(codepipeline.New(w.aws, os.Getenv("AWS_LAMBDA_FUNCTION_NAME"), &gate.Gate{Binding: w.settings.Binding, Runner: w.Runner}).Handle), nil
 }
 
 // Trigger starts the runs of one project's schedules and EventBridge rules.
@@ -38,7 +38,7 @@ func Trigger(ctx context.Context) (lambda.Handler, error) {
 }
 
 // configureAutomation adds the adapters for schedules and events. It runs in every function, before the services exist.
-func (w *wiring) configureAutomation(c *service.Config) {
+func (w *wiring) configureAutomation(c *app.Config) {
 	s := w.settings
 	c.Clock, c.StackSchedules = scheduler.New(w.aws, s.Scheduler), s.Schedules
 	c.Notify = &notify.Config{Deployment: s.Deployment, Bus: eventbridge.New(w.aws, s.Bus), Metrics: os.Stdout}

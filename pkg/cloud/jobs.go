@@ -11,9 +11,9 @@ import (
 	lambdaapi "github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
-	"evalgate/pkg/internal/awscall"
-	"evalgate/pkg/internal/job"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/datasets/job"
+	"evalgate/pkg/internal/kit/awscall"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // taskEvent is what the api function and the stack's EventBridge rules send.

@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/runner"
+	"evalgate/pkg/internal/runs/runner"
 )
 
 // checkpointTime is kept back from an invocation, to store the conversations that are under way.

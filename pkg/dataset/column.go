@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/spell"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // Keys that exports add to a table's rows.
@@ -93,7 +93,7 @@ const (
 func Preset(name string) ([]Column, error) {
 	input := Column{Name: "input", Type: String, Required: true, Description: "What the agent is asked"}
 	reference := Column{Name: "reference_output", Type: String, Description: "The answer that is expected"}
-	switch spell.Fold(name) {
+	switch text.Fold(name) {
 	case "idealoutput":
 		return []Column{input, reference}, nil
 	case "workflow":
@@ -117,18 +117,18 @@ func IsColumnName(name string) bool {
 
 // Column finds a column by name, else by heading, else by either in any case and with any separators.
 func (l Layout) Column(name string) (Column, error) {
-	folded := spell.Fold(name)
+	folded := text.Fold(name)
 	for _, matches := range []func(Column) bool{
 		func(c Column) bool { return c.Name == name },
 		func(c Column) bool { return c.Heading() == name },
-		func(c Column) bool { return spell.Fold(c.Name) == folded || spell.Fold(c.Heading()) == folded },
+		func(c Column) bool { return text.Fold(c.Name) == folded || text.Fold(c.Heading()) == folded },
 	} {
 		if i := slices.IndexFunc(l.Columns, matches); i >= 0 {
 			return l.Columns[i], nil
 		}
 	}
 	names := l.columnNames()
-	return Column{}, fault.New(fault.Invalid, "the table has no column %q (it has: %s)%s", name, cmp.Or(strings.Join(names, ", "), "none"), spell.Hint(name, names))
+	return Column{}, fault.New(fault.Invalid, "the table has no column %q (it has: %s)%s", name, cmp.Or(strings.Join(names, ", "), "none"), text.Hint(name, names))
 }
 
 func (l Layout) columnNames() []string {
@@ -155,7 +155,7 @@ func (l Layout) validateColumns() error {
 	switch i := slices.Index(names, l.Key); {
 	case l.Key == "":
 	case i < 0:
-		return fault.New(fault.Invalid, "the key %q is not one of the table's columns%s", l.Key, spell.Hint(l.Key, names))
+		return fault.New(fault.Invalid, "the key %q is not one of the table's columns%s", l.Key, text.Hint(l.Key, names))
 	case l.Columns[i].Type != String && l.Columns[i].Type != Int:
 		return fault.New(fault.Invalid, "the key %q has the type %s; a key is a string or an int", l.Key, l.Columns[i].Type)
 	}

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // DiffFields lists the innermost values that differ between two compact JSON values.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Limits on a multimodal cell.

@@ -12,8 +12,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/spell"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // Check returns an error that says why a compact JSON value is not of the type. Null is of every type.
@@ -145,7 +145,7 @@ func (c rowChecker) check(data json.RawMessage) (id string, problems []fault.Pro
 		i := slices.Index(c.names, cell.Name)
 		if i < 0 {
 			if len(problems) < fault.MaxProblems {
-				refuse(cell.Name, "is not a column of this table; add it with `evalgate column add`"+spell.Hint(cell.Name, c.names))
+				refuse(cell.Name, "is not a column of this table; add it with `evalgate column add`"+text.Hint(cell.Name, c.names))
 			}
 			continue
 		}

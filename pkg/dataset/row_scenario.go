@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // rowReader has the column that plays each role. A role that none plays has the zero Column.

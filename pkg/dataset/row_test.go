@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 const recordedSteps = `{"root_step":{"output":"Done","agent_steps":[{"steps":[` +

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Recording is what a trajectory cell says that the agent did.

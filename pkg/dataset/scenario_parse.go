@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/spell"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // The keys that a scenario's parts may have. Among spellings of one key, the first that is present counts.
@@ -79,7 +79,7 @@ func (p *scenarioParser) checkSpelling(path string, fields jsonval.Object, known
 		if slices.Contains(known, field.Name) {
 			continue
 		}
-		name, edits := spell.Nearest(field.Name, known)
+		name, edits := text.Nearest(field.Name, known)
 		if nearly(field.Name, name, edits) && fields.Get(name) == nil {
 			p.refuse(path+field.Name, "looks like a misspelling; rename it to %q", name)
 		}
@@ -96,7 +96,7 @@ func (p *scenarioParser) checkSynonyms(path string, fields jsonval.Object, spell
 
 // nearly allows one slip in a short name and two in a long one. Swapped letters are one slip.
 func nearly(word, name string, edits int) bool {
-	letters := func(s string) []byte { return slices.Sorted(slices.Values([]byte(spell.Fold(s)))) }
+	letters := func(s string) []byte { return slices.Sorted(slices.Values([]byte(text.Fold(s)))) }
 	swapped := edits == 2 && slices.Equal(letters(word), letters(name))
 	if word == "content" { // an everyday key that is one letter from "context"
 		return false

@@ -7,7 +7,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // A run stores its suite as JSON, so whatever is accepted must come back from that unchanged.

@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/spell"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // decoder fills a Suite from YAML nodes. Unlike the library's own, it keeps digits, remembers each setting's line,
@@ -144,10 +144,10 @@ func (d *decoder) settings(path string, node *yaml.Node, into reflect.Value) {
 
 // advise offers the name that was probably meant, or else all of them.
 func advise(word string, names []string) string {
-	if hint := spell.Hint(word, names); hint != "" {
+	if hint := text.Hint(word, names); hint != "" {
 		return hint
 	}
-	nearest, _ := spell.Nearest(word, names)
+	nearest, _ := text.Nearest(word, names)
 	return fmt.Sprintf("; the nearest is %q, out of %s", nearest, strings.Join(names, ", "))
 }
 

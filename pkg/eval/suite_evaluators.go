@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // evaluatorType lists what a type takes beside type, name, when and turn.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Matches reports whether a scenario's metadata meets m. An empty Match meets everything.

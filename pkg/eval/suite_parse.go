@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // The settings that a suite may leave out.

@@ -13,7 +13,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 const minimal = "dataset: d\nagent: {url: 'http://127.0.0.1:1/'}\n"

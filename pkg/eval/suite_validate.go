@@ -14,8 +14,8 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/fill"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/placeholder"
 )
 
 const (
@@ -135,7 +135,7 @@ func (v *validator) request(a Agent) {
 	}
 	v.require(jsonval.Kind(body) != '"' || !objectStart.MatchString(jsonval.Text(body)), "agent.request",
 		`is not valid JSON; every placeholder needs quotes, as in {"prompt": "{{input}}"}, and still keeps its value's type`)
-	v.require(fill.Names(string(body)+string(jsonval.Encode(a.Headers))) != nil, "agent.request",
+	v.require(placeholder.Names(string(body)+string(jsonval.Encode(a.Headers))) != nil, "agent.request",
 		`has no placeholder, so every scenario would send the same; write "{{input}}" where the user's message goes`)
 }
 

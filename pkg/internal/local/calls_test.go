@@ -10,7 +10,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	lt "evalgate/pkg/internal/local/localtest"
-	"evalgate/pkg/internal/report"
+	"evalgate/pkg/internal/runs/report"
 )
 
 // BenchmarkStoreCalls counts each step's blob calls and commits. Record reads are left out: most are a client's polling.

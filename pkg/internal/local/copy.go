@@ -11,8 +11,8 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
-	"evalgate/pkg/internal/catalog"
-	"evalgate/pkg/internal/verdict"
+	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/runs/verdict"
 )
 
 // CopyVersion makes a deployed stack's version, or its draft, available here under the same name and number,

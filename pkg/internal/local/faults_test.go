@@ -19,11 +19,11 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/harness/harnesstest"
+	"evalgate/pkg/internal/app"
 	lt "evalgate/pkg/internal/local/localtest"
-	"evalgate/pkg/internal/runner"
-	"evalgate/pkg/internal/service"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/runs/attempt/attempttest"
+	"evalgate/pkg/internal/runs/runner"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 // The injected faults are logged as internal errors, which would bury a real failure.
@@ -111,7 +111,7 @@ func inTurn(t *testing.T, story func(t *testing.T, d *disturber)) {
 	}
 }
 
-func brisk(c *service.Config) {
+func brisk(c *app.Config) {
 	c.Pace = runner.Pace{Flush: time.Millisecond, Lease: 2 * time.Second}
 }
 
@@ -185,8 +185,8 @@ func runStory(t *testing.T, disturb func(h *lt.Home, agent, models http.Handler)
 		}
 		return "polite"
 	})
-	models := harnesstest.New()
-	models.AddModel("judge", harnesstest.Judge(func(_, recording string) bool { return !strings.Contains(recording, "rude") }))
+	models := attempttest.New()
+	models.AddModel("judge", attempttest.Judge(func(_, recording string) bool { return !strings.Contains(recording, "rude") }))
 	h := lt.Open(t, brisk)
 	var items []dataset.Item
 	for _, id := range []string{"c1", "c2", "c3"} {

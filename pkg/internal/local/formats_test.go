@@ -20,12 +20,12 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/access"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/app"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/local"
 	lt "evalgate/pkg/internal/local/localtest"
-	"evalgate/pkg/internal/service"
 	"evalgate/pkg/internal/store"
-	"evalgate/pkg/internal/storetest"
+	"evalgate/pkg/internal/store/storetest"
 )
 
 var writeFormat = flag.String("write-format", "", "write this new folder of testdata with today's code")
@@ -90,7 +90,7 @@ func newCloudFakes(t *testing.T) *cloudFakes {
 	return f
 }
 
-func (f *cloudFakes) use(c *service.Config) { c.Store = f.Store }
+func (f *cloudFakes) use(c *app.Config) { c.Store = f.Store }
 
 func (f *cloudFakes) dynamo(t *testing.T, operation string, table store.Table, item json.RawMessage) []json.RawMessage {
 	body := jsonval.Object{{Name: "TableName", Value: jsonval.Quote(string(table))}}
@@ -115,7 +115,7 @@ func save(t *testing.T, path string, content []byte) {
 func writeFixture(t *testing.T, dir string) {
 	lt.Must(0, os.Mkdir(dir, 0o777))(t) // a released folder is never written again
 	fakes := newCloudFakes(t)
-	for name, adjust := range map[string]func(*service.Config){"local": func(*service.Config) {}, "aws": fakes.use} {
+	for name, adjust := range map[string]func(*app.Config){"local": func(*app.Config) {}, "aws": fakes.use} {
 		home := t.TempDir()
 		h := lt.OpenAt(t, home, adjust)
 		fillHome(t, h.Local)

@@ -16,17 +16,17 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
-	"evalgate/pkg/internal/api"
-	"evalgate/pkg/internal/job"
-	"evalgate/pkg/internal/runner"
-	"evalgate/pkg/internal/service"
-	"evalgate/pkg/internal/sqlite"
+	"evalgate/pkg/internal/app"
+	"evalgate/pkg/internal/datasets/job"
+	"evalgate/pkg/internal/front/api"
+	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
+	"evalgate/pkg/internal/store/sqlite"
 )
 
 // Local is an open data folder and the services over it.
 type Local struct {
-	*service.Services
+	*app.Services
 	// Handler is the API. A request whose context has no caller is made by this machine's user.
 	Handler http.Handler
 
@@ -40,21 +40,21 @@ type Local struct {
 }
 
 // Open opens the data folder dir. Each of adjust may change the configuration.
-func Open(dir string, adjust ...func(*service.Config)) (*Local, error) {
+func Open(dir string, adjust ...func(*app.Config)) (*Local, error) {
 	db, err := sqlite.Open(dir)
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "%w; check EVALGATE_HOME", err)
 	}
 	l := &Local{db: db}
 	l.life, l.end = context.WithCancel(context.Background())
-	c := service.Config{
+	c := app.Config{
 		Store: db.Store(), AWS: AWSConfig(), ARNPrefix: "arn:evalgate:local:::", Pace: runner.LocalPace,
 		Driver: driver{l}, StartJob: l.startJob,
 	}
 	for _, f := range adjust {
 		f(&c)
 	}
-	l.Services = service.New(c)
+	l.Services = app.New(c)
 	l.Runner.Stalled = func(ref runner.Ref) error {
 		cause, _ := l.stalled.Load(ref.Run)
 		err, _ := cause.(error)

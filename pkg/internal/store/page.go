@@ -7,7 +7,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Bounds on one page of any list. A page always has room for one entry.

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/retry"
 )
 
 // Format is the version written into every record and object.
@@ -151,7 +152,7 @@ func Update[T any](ctx context.Context, s Store, key Key, change func(*T) error)
 		if !errors.Is(err, ErrConflict) {
 			return doc.Value, err
 		}
-		if err := Backoff(ctx, try); err != nil {
+		if err := retry.Backoff(ctx, try); err != nil {
 			return doc.Value, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // toolMessage returns the LangChain ToolMessage that is the span's output, or nil.

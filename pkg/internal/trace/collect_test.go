@@ -14,11 +14,11 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/cloudwatch"
-	"evalgate/pkg/internal/cloudwatch/cloudwatchtest"
-	"evalgate/pkg/internal/jsonval"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/tests/testenv"
 	"evalgate/pkg/internal/trace"
+	"evalgate/pkg/internal/trace/cloudwatch"
+	"evalgate/pkg/internal/trace/cloudwatch/cloudwatchtest"
 	"evalgate/pkg/internal/trace/tracetest"
 )
 

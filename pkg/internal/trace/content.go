@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // The roles that matter. Frameworks' own names for them are folded into these.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 const strandsScope = "strands.telemetry.tracer"

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/trace"
 	"evalgate/pkg/internal/trace/tracetest"
 )

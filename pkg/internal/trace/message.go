@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // message is one entry of a conversation, in any framework's spelling.

@@ -3,7 +3,7 @@ package trace
 import (
 	"encoding/json"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // attributes reads CloudWatch's flat map, or OTLP's list of keys and typed values.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/clitest"
+	"evalgate/pkg/internal/app"
 	lt "evalgate/pkg/internal/local/localtest"
-	"evalgate/pkg/internal/service"
+	"evalgate/pkg/internal/tests/clitest"
 	"evalgate/pkg/internal/trace/tracetest"
 )
 
@@ -43,7 +43,7 @@ func TestARunScoresTracedCallsAndErrsWithoutATrace(t *testing.T) {
 }
 
 func TestTracedAttemptsAreScoredWhileOthersStillConverse(t *testing.T) {
-	h := lt.Open(t, func(c *service.Config) { c.Pace.Lease = time.Second })
+	h := lt.Open(t, func(c *app.Config) { c.Pace.Lease = time.Second })
 	logs := newRig(t)
 	agent := lt.NewAgent(t, func(_ http.ResponseWriter, r *http.Request, turn lt.Turn) string {
 		if turn.Prompt == "c2" {

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/tests/testenv"
 	"evalgate/pkg/internal/trace"
 	"evalgate/pkg/internal/trace/tracetest"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Kind is the part that a span plays in a conversation.

@@ -12,7 +12,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/catalog"
+	"evalgate/pkg/internal/datasets/catalog"
 )
 
 // Fill creates a scenario dataset with any number of items, in one write.

@@ -14,10 +14,10 @@ import (
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
+	"evalgate/pkg/internal/app"
 	"evalgate/pkg/internal/local"
-	"evalgate/pkg/internal/service"
 	"evalgate/pkg/internal/store"
-	"evalgate/pkg/internal/testenv"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
 // Home is an open data folder with a client of its default project.
@@ -41,17 +41,17 @@ type Call struct {
 type Hook func(call Call, do func() error) error
 
 // Open opens a new folder for the length of the test.
-func Open(t testing.TB, adjust ...func(*service.Config)) *Home {
+func Open(t testing.TB, adjust ...func(*app.Config)) *Home {
 	t.Helper()
 	return OpenAt(t, t.TempDir(), adjust...)
 }
 
 // OpenAt opens a given folder, as another process would.
-func OpenAt(t testing.TB, dir string, adjust ...func(*service.Config)) *Home {
+func OpenAt(t testing.TB, dir string, adjust ...func(*app.Config)) *Home {
 	t.Helper()
 	testenv.SealAWS(t, testenv.Nowhere)
 	h := &Home{Dir: dir}
-	l, err := local.Open(dir, append(adjust, func(c *service.Config) {
+	l, err := local.Open(dir, append(adjust, func(c *app.Config) {
 		c.Store = store.Store{Records: records{h, c.Store.Records}, Blobs: blobs{h, c.Store.Blobs}}
 		c.Now = func() time.Time { return time.Now().Add(time.Duration(h.ahead.Load())) }
 	})...)

@@ -9,7 +9,7 @@ import (
 	"maps"
 	"time"
 
-	"evalgate/pkg/internal/jsonval"
+	"evalgate/pkg/internal/kit/jsonval"
 )
 
 // Turn is one invocation of an agent. It lasts one second, and each of its model calls uses 100 and 10 tokens.

@@ -1,0 +1,119 @@
+package app
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/deployment"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/capture"
+	"evalgate/pkg/internal/datasets/describe"
+	"evalgate/pkg/internal/datasets/job"
+	"evalgate/pkg/internal/datasets/staging"
+	"evalgate/pkg/internal/datasets/synthesize"
+	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/trace/cloudwatch"
+)
+
+// GrowServices add items from production and from models.
+type GrowServices struct {
+	Review *staging.Service
+}
+
+// The kinds of job that grow or describe a dataset.
+const (
+	CaptureLogsJob  = "capture from logs"
+	CaptureFilesJob = "capture"
+	SynthesizeJob   = "synthesize"
+	StatsJob        = "stats"
+)
+
+func (s *Services) addGrow() {
+	s.Review = &staging.Service{Store: s.Config.Store, Catalog: s.Catalog}
+	captures := &capture.Service{Store: s.Config.Store, Jobs: s.Jobs, Review: s.Review, Models: s.models}
+	job.Handle(s.Jobs, CaptureFilesJob, func(ctx context.Context, task *job.Task, in dataset.FileCapture) (dataset.Staging, error) {
+		if err := s.admitModel(task, in.Propose); err != nil {
+			return dataset.Staging{}, err
+		}
+		return captures.FromFiles(ctx, task, in)
+	})
+	job.Handle(s.Jobs, CaptureLogsJob, func(ctx context.Context, task *job.Task, in dataset.LogCapture) (dataset.Staging, error) {
+		if err := s.admitModel(task, in.Propose); err != nil {
+			return dataset.Staging{}, err
+		}
+		source, err := s.logSource(task, in)
+		if err != nil {
+			return dataset.Staging{}, err
+		}
+		config, err := agent.Account(ctx, eval.Agent{Role: source.Role, Runtime: source.Runtime, Lambda: source.Lambda}, s.Config.AWS)
+		if err != nil {
+			return dataset.Staging{}, err
+		}
+		in.LogGroups = source.LogGroups
+		var logs capture.Logs = cloudwatch.New(config)
+		if source.Runtime != "" {
+			logs = capture.OfRuntime(logs, source.Runtime)
+		}
+		return captures.FromLogs(ctx, task, logs, in)
+	})
+	writer := &synthesize.Service{Review: s.Review, Models: s.models}
+	job.Handle(s.Jobs, SynthesizeJob, func(ctx context.Context, task *job.Task, in dataset.Synthesis) (dataset.Staging, error) {
+		if err := s.admitModel(task, in.Model); err != nil {
+			return dataset.Staging{}, err
+		}
+		return writer.Run(ctx, task, in)
+	})
+	job.Handle(s.Jobs, StatsJob, (&describe.Service{Catalog: s.Catalog, Runs: s.Runner}).Stats)
+}
+
+func (s *Services) models(ctx context.Context) (*bedrock.Client, error) {
+	config, err := s.Config.AWS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return bedrock.New(config), nil
+}
+
+func (s *Services) admitModel(task *job.Task, model string) error {
+	project := task.Target.Project
+	if !s.Config.Deployed || model == "" || slices.Contains(s.Config.Projects[project].Models, model) {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "project %q may not use the model %s; add it to projects.%[1]s.models in the stack's settings, and deploy", project, model)
+}
+
+// logSource returns the log groups to read and the role to read them as. On a stack they are all one target's.
+func (s *Services) logSource(task *job.Task, in dataset.LogCapture) (deployment.Target, error) {
+	project := task.Target.Project
+	switch {
+	case in.Target == "" && len(in.LogGroups) == 0:
+		return deployment.Target{}, fault.New(fault.Invalid, "name the log groups to capture from, or on a deployed stack a target")
+	case !s.Config.Deployed && in.Target != "":
+		return deployment.Target{}, fault.New(fault.Unsupported, "targets are a deployed stack's; here, name the log groups")
+	case !s.Config.Deployed:
+		return deployment.Target{LogGroups: in.LogGroups}, nil
+	}
+	targets := s.Config.Projects[project].Targets
+	names := slices.Sorted(maps.Keys(targets))
+	if in.Target != "" {
+		if !slices.Contains(names, in.Target) {
+			return deployment.Target{}, fault.New(fault.Forbidden, "project %q has no target %q; add it to projects.%[1]s.targets in the stack's settings%[3]s", project, in.Target, text.Hint(in.Target, names))
+		}
+		names = []string{in.Target}
+	}
+	for _, name := range names {
+		target := targets[name]
+		if len(target.LogGroups) > 0 && !slices.ContainsFunc(in.LogGroups, func(group string) bool { return !slices.Contains(target.LogGroups, group) }) {
+			if len(in.LogGroups) > 0 {
+				target.LogGroups = in.LogGroups
+			}
+			return target, nil
+		}
+	}
+	return deployment.Target{}, fault.New(fault.Forbidden, "project %q may read only the log groups of one of its targets; list them in projects.%[1]s.targets.NAME.logGroups in the stack's settings, and deploy", project)
+}

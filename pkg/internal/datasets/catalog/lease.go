@@ -1,0 +1,89 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/retry"
+	"evalgate/pkg/internal/store"
+)
+
+const (
+	leaseTime = 6 * time.Second
+	// leasePatience keeps a waiting request inside API Gateway's timeout.
+	leasePatience = 20 * time.Second
+)
+
+// lease asks other writers of a dataset to wait. It only makes writing fair: the conditional swap makes it safe.
+type lease struct {
+	catalog *Catalog
+	key     store.Key
+	stop    context.CancelFunc
+	// lastTag receives the record's tag once renewing has stopped.
+	lastTag chan string
+}
+
+// await returns when nobody else holds the lease, having taken it if take is set.
+func (l *lease) await(ctx context.Context, take bool) error {
+	for try, start := 0, time.Now(); l.stop == nil; try++ {
+		_, err := l.catalog.Store.Records.Get(ctx, l.key)
+		if errors.Is(err, store.ErrNotFound) {
+			if !take {
+				return nil
+			}
+			err = l.take(ctx)
+		}
+		if l.stop != nil || err != nil && !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+		if time.Since(start) > leasePatience && !patient(ctx) {
+			return fault.New(fault.Unavailable, "a long write to this dataset is under way; try again when it has finished")
+		}
+		if err := retry.Backoff(ctx, min(try, 6)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type patientKey struct{}
+
+// Patiently returns a context whose writes wait for other writers as long as it takes. Jobs use it.
+func Patiently(ctx context.Context) context.Context {
+	return context.WithValue(ctx, patientKey{}, true)
+}
+
+func patient(ctx context.Context) bool { return ctx.Value(patientKey{}) != nil }
+
+func (l *lease) put(ctx context.Context, expect string) (string, error) {
+	w := store.Put(l.key, expect, struct{}{}).Until(time.Now().Add(leaseTime))
+	return w.Tag, l.catalog.Store.Commit(ctx, w)
+}
+
+func (l *lease) take(ctx context.Context) error {
+	tag, err := l.put(ctx, "")
+	if err != nil {
+		return err
+	}
+	held, stop := context.WithCancel(ctx)
+	l.stop, l.lastTag = stop, make(chan string, 1)
+	go func() {
+		for retry.Sleep(held, leaseTime/3) == nil {
+			if renewed, err := l.put(ctx, tag); err == nil {
+				tag = renewed
+			}
+		}
+		l.lastTag <- tag
+	}()
+	return nil
+}
+
+func (l *lease) release(ctx context.Context) {
+	if l.stop != nil {
+		l.stop()
+		// If this fails the lease runs out by itself.
+		_ = l.catalog.Store.Commit(context.WithoutCancel(ctx), store.Write{Key: l.key, Expect: <-l.lastTag, Delete: true})
+	}
+}

@@ -1,0 +1,149 @@
+package attempt
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"evalgate/pkg/deployment"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/runs/agent"
+)
+
+// maxDeployedTimeout leaves a turn room in one invocation of a Lambda function.
+const maxDeployedTimeout = 13 * time.Minute
+
+// Admit implements runner.Harnesses.
+func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error) {
+	if _, err := compile(suite); err != nil {
+		return suite, err
+	}
+	if hs.config.Deployed {
+		var err error
+		if suite, err = (allowance{project, hs.config.Projects[project]}).admit(suite); err != nil {
+			return suite, err
+		}
+	} else if suite.Agent.Target != "" {
+		return suite, fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here; "+
+			"set EVALGATE_ENDPOINT to the stack and leave out --here, or give the agent's url, runtime or lambda")
+	}
+	return suite, agent.Validate(suite.Agent)
+}
+
+// allowance is what one project of a deployed stack may call.
+type allowance struct {
+	name string
+	deployment.Project
+}
+
+func (a allowance) admit(suite eval.Suite) (eval.Suite, error) {
+	if time.Duration(suite.Agent.Timeout) > maxDeployedTimeout {
+		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS; lower it, or run with --here")
+	}
+	for _, model := range []*eval.Model{suite.Judge, suite.Actor, {Model: suite.Agent.Model}} {
+		if model != nil && model.Model != "" && !slices.Contains(a.Models, model.Model) {
+			return suite, a.refuse("use the model "+model.Model, "models")
+		}
+	}
+	for _, function := range functionsOf(suite) {
+		if !slices.Contains(a.Evaluators, function) {
+			return suite, a.refuse("use the evaluator "+function, "evaluators")
+		}
+	}
+	var err error
+	switch spec := suite.Agent; {
+	case spec.Model == "" && spec.Recorded == "":
+		if suite.Agent, err = a.resolve(spec); err == nil {
+			err = suite.Validate() // only now is the agent's kind known
+		}
+	case spec.Role != "" || spec.Secret != "" || spec.Traces != nil:
+		err = fault.New(fault.Invalid, "agent.role, agent.secret and agent.traces do not apply to a model or a recording; remove them")
+	}
+	return suite, err
+}
+
+func (a allowance) refuse(what, setting string) error {
+	return fault.New(fault.Forbidden, "project %s may not %s; add it to projects.%[1]s.%[3]s in the stack's settings, and deploy", a.name, what, setting)
+}
+
+// resolve finds the target that the agent names, or whose address it gives.
+func (a allowance) resolve(spec eval.Agent) (eval.Agent, error) {
+	names := slices.Sorted(maps.Keys(a.Targets))
+	if spec.Target != "" {
+		if !slices.Contains(names, spec.Target) {
+			return spec, fault.New(fault.Forbidden, "%w%s", a.refuse("call the target "+spec.Target, "targets"), text.Hint(spec.Target, names))
+		}
+		return a.bind(spec, spec.Target)
+	}
+	// Several targets can share an address. One that adds nothing wins, so that a resolved suite resolves to itself.
+	var fitting []eval.Agent
+	refusal := a.refuse("call "+cmp.Or(spec.URL, spec.Runtime, spec.Lambda), "targets")
+	for _, name := range names {
+		if target := a.Targets[name]; target.URL != spec.URL || target.Runtime != spec.Runtime || target.Lambda != spec.Lambda {
+			continue
+		}
+		bound, err := a.bind(spec, name)
+		switch {
+		case err != nil:
+			refusal = err
+		case bound.Secret == spec.Secret && bound.SecretHeader == spec.SecretHeader && bound.Role == spec.Role:
+			return bound, nil
+		default:
+			fitting = append(fitting, bound)
+		}
+	}
+	switch len(fitting) {
+	case 0:
+		return spec, refusal
+	case 1:
+		return fitting[0], nil
+	}
+	return spec, fault.New(fault.Invalid, "several of project %s's targets have this address; name one with agent.target (it has %s)", a.name, strings.Join(names, ", "))
+}
+
+// bind gives the agent its target's address, secret, role and log groups. A suite may repeat them, but not choose others.
+func (a allowance) bind(spec eval.Agent, name string) (eval.Agent, error) {
+	target, setting := a.Targets[name], "targets."+name+"."
+	switch {
+	case strings.HasPrefix(spec.Secret, agent.EnvSecret):
+		return spec, fault.New(fault.Forbidden, "a deployed stack reads no secret from its environment; remove agent.secret, "+
+			"and put a Secrets Manager ARN in projects.%s.%ssecret in the stack's settings", a.name, setting)
+	case spec.Secret != "" && spec.Secret != target.Secret:
+		return spec, a.refuse("send this agent.secret to "+name, setting+"secret")
+	case spec.SecretHeader != "" && !strings.EqualFold(spec.SecretHeader, target.SecretHeader):
+		return spec, a.refuse("send the secret in "+spec.SecretHeader, setting+"secretHeader")
+	case spec.Role != "" && spec.Role != target.Role:
+		return spec, a.refuse("assume "+spec.Role, setting+"role")
+	}
+	spec.Target, spec.URL, spec.Runtime, spec.Lambda = "", target.URL, target.Runtime, target.Lambda
+	spec.Secret, spec.SecretHeader, spec.Role = target.Secret, target.SecretHeader, target.Role
+
+	endpoints := target.Endpoints
+	if target.Runtime != "" {
+		if len(endpoints) == 0 {
+			endpoints = []string{agent.DefaultEndpoint}
+		}
+		spec.Endpoint = cmp.Or(spec.Endpoint, endpoints[0])
+	}
+	if spec.Endpoint != "" && !slices.Contains(endpoints, spec.Endpoint) {
+		return spec, a.refuse("call the endpoint "+spec.Endpoint, setting+"endpoints")
+	}
+	if spec.Traces == nil {
+		return spec, nil
+	}
+	traces := *spec.Traces
+	if len(traces.LogGroups) == 0 {
+		traces.LogGroups = target.LogGroups
+	}
+	spec.Traces = &traces
+	for _, group := range agent.LogGroups(spec) {
+		if !slices.Contains(target.LogGroups, group) {
+			return spec, a.refuse("read the log group "+group, setting+"logGroups")
+		}
+	}
+	return spec, nil
+}

@@ -1,0 +1,217 @@
+// Package attempt connects a run to its agent, its simulated users and its evaluators.
+package attempt
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/deployment"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/actor"
+	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/evaluator/check"
+	"evalgate/pkg/internal/runs/evaluator/judge"
+	"evalgate/pkg/internal/runs/runner"
+	"evalgate/pkg/internal/trace"
+	"evalgate/pkg/internal/trace/cloudwatch"
+)
+
+// Config says where runs are held and what they may call.
+type Config struct {
+	// AWS is called only for a run that uses AWS.
+	AWS func(context.Context) (aws.Config, error)
+	// Deployed limits each project's suites to what Projects lists.
+	Deployed bool
+	Projects map[string]deployment.Project
+}
+
+// Harnesses implements runner.Harnesses.
+type Harnesses struct{ config Config }
+
+// New makes no call.
+func New(config Config) *Harnesses { return &Harnesses{config} }
+
+// state is what Prepare hands to Open.
+type state struct {
+	// Judge and Actor report that some scenario needs them.
+	Judge  bool         `json:"judge,omitempty"`
+	Actor  bool         `json:"actor,omitempty"`
+	Survey check.Survey `json:"survey"`
+}
+
+// harness implements runner.Harness.
+type harness struct {
+	suite      eval.Suite
+	agent      agent.Agent
+	actor      actor.Actor
+	panel      judge.Panel
+	evaluators []evaluator
+	survey     check.Survey
+	collector  *trace.Collector
+	// calls and sessions are nil when there is no limit.
+	calls, sessions *rate.Limiter
+}
+
+// Open implements runner.Harnesses.
+func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawMessage, share float64) (runner.Harness, error) {
+	var prepared state
+	if err := json.Unmarshal(encoded, &prepared); err != nil {
+		return nil, fmt.Errorf("read the run's preparation: %w", err)
+	}
+	h, err := hs.open(ctx, job, prepared, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if job.Suite.Rate > 0 {
+		h.calls = rate.NewLimiter(rate.Limit(job.Suite.Rate*share), 1)
+	}
+	if job.Suite.Agent.Runtime != "" {
+		h.sessions = rate.NewLimiter(rate.Limit(agent.NewSessionsPerSecond*share), 1)
+	}
+	return h, nil
+}
+
+// open connects to all that the run needs and nothing else. requests and replies may be nil.
+func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, requests, replies io.Writer) (*harness, error) {
+	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: judge.Panel{Media: job.Media}}
+	var err error
+	if h.evaluators, err = compile(job.Suite); err != nil {
+		return nil, err
+	}
+	if prepared.Judge || prepared.Actor || len(functionsOf(job.Suite)) > 0 {
+		config, err := hs.aws(ctx)
+		if err != nil {
+			return nil, err
+		}
+		h.panel.Functions = judge.NewFunctions(config)
+		if prepared.Judge {
+			h.panel.Client, h.panel.Model = bedrock.New(config), *job.Suite.Judge
+		}
+		if prepared.Actor {
+			h.actor = actor.Actor{Client: bedrock.New(config), Model: *job.Suite.Actor}
+		}
+	}
+	if job.ScoreOnly {
+		return h, nil
+	}
+	spec, err := withColumns(job.Suite.Agent, job.Layout)
+	if err != nil {
+		return nil, err
+	}
+	if h.agent, err = agent.New(ctx, spec, agent.Options{AWS: hs.aws, Media: job.Media, Requests: requests, Replies: replies}); err != nil {
+		return nil, err
+	}
+	if spec.Traces != nil {
+		config, err := agent.Account(ctx, spec, hs.aws)
+		if err != nil {
+			return nil, err
+		}
+		h.collector = trace.NewCollector(cloudwatch.New(config), agent.LogGroups(spec), time.Duration(spec.Traces.Wait))
+	}
+	return h, nil
+}
+
+func (hs *Harnesses) aws(ctx context.Context) (aws.Config, error) {
+	if hs.config.AWS == nil {
+		return aws.Config{}, fault.New(fault.Unsupported, "the suite uses AWS, and this service has no AWS configuration")
+	}
+	config, err := hs.config.AWS(ctx)
+	if err != nil {
+		return config, fault.New(fault.Unavailable, "load the AWS configuration: %w", err)
+	}
+	return config, nil
+}
+
+// withColumns gives a recorded agent's columns their stored names, however the suite spelled them.
+func withColumns(spec eval.Agent, layout dataset.Layout) (eval.Agent, error) {
+	if spec.Recorded == "" || len(layout.Columns) == 0 {
+		return spec, nil
+	}
+	if column, err := layout.Column(spec.Recorded); err == nil {
+		if spec.Recorded = column.Name; column.Type == dataset.Trajectory && spec.Tools == "" {
+			spec.Tools = column.Name
+		}
+	} else if spec.Recorded != agent.RecordedRole {
+		return spec, fault.New(fault.Invalid, "agent.recorded: %w", err)
+	}
+	if spec.Tools != "" {
+		column, err := layout.Column(spec.Tools)
+		if err != nil {
+			return spec, fault.New(fault.Invalid, "agent.tools: %w", err)
+		}
+		spec.Tools = column.Name
+	}
+	return spec, nil
+}
+
+// Collect implements runner.Harness.
+func (h *harness) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool, error) {
+	ready := make([]bool, len(ts))
+	if h.collector == nil {
+		for i := range ready {
+			ready[i] = true
+		}
+		return ready, nil
+	}
+	open := make([]bool, len(ts))
+	for i, t := range ts {
+		open[i] = h.awaitsTrace(t)
+	}
+	ready, err := h.collector.Collect(ctx, ts)
+	if err != nil {
+		return nil, err
+	}
+	var stops errgroup.Group
+	stops.SetLimit(16)
+	for i, t := range ts {
+		if ready[i] && open[i] {
+			limitSize(t)
+			stops.Go(func() error { return h.stopSession(ctx, t) })
+		}
+	}
+	_ = stops.Wait() // a session that is not stopped ends when it has been idle
+	return ready, nil
+}
+
+// awaitsTrace reports that the session has to stay up: stopping it would lose the spans that it has yet to export.
+func (h *harness) awaitsTrace(t *eval.Transcript) bool {
+	return h.collector != nil && !t.ToolsKnown && t.Stop != eval.StopError
+}
+
+func (h *harness) stopSession(ctx context.Context, t *eval.Transcript) error {
+	stopper, ok := h.agent.(agent.SessionStopper)
+	if !ok {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	defer cancel()
+	return stopper.StopSession(ctx, t.SessionID)
+}
+
+func (h *harness) cost(model string, tokens eval.Tokens) float64 {
+	return h.suite.Prices[model].Of(tokens)
+}
+
+// fatal reports an error that every other attempt would meet too.
+func fatal(err error) bool {
+	code := fault.CodeOf(err)
+	return code == fault.Forbidden || code == fault.NotFound
+}
+
+// within returns a context that ends at until, with runner.ErrLater as its cause. A zero until never comes.
+func within(ctx context.Context, until time.Time) (context.Context, context.CancelFunc) {
+	if until.IsZero() {
+		return ctx, func() {}
+	}
+	return context.WithDeadlineCause(ctx, until, runner.ErrLater)
+}

@@ -1,0 +1,191 @@
+package attempt
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/retry"
+	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/runner"
+)
+
+// busyTries is how often a turn that AWS refuses to deliver is offered before the attempt is put off.
+const busyTries = 8
+
+// Converse implements runner.Harness.
+func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
+	if t.SessionID == "" {
+		// AgentCore Runtime wants 33 characters or more, and AgentCore Memory at most 100.
+		*t = eval.Transcript{SessionID: newID("evalgate-"), UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC()}
+	}
+	var lastStart time.Time
+	if !until.IsZero() {
+		lastStart = until.Add(-time.Duration(h.suite.Agent.Timeout))
+	}
+	var err error
+	for t.Stop == "" && err == nil {
+		err = h.advance(ctx, s, t, lastStart)
+	}
+	switch {
+	case ctx.Err() != nil && err != nil:
+		err = ctx.Err()
+	case errors.Is(err, runner.ErrLater):
+		return runner.ErrLater
+	case fatal(err):
+	case err != nil:
+		t.Stop, t.Error, err = eval.StopError, fmt.Sprintf("turn %d: %v", len(t.Turns)+1, err), nil
+	}
+	t.EndedAt = time.Now().UTC()
+	if err != nil || !h.awaitsTrace(t) {
+		_ = h.stopSession(ctx, t) // a session that is not stopped ends when it has been idle
+	}
+	return err
+}
+
+func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
+
+// advance holds one more turn, or ends the conversation. No turn starts after lastStart, unless that is zero.
+func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Transcript, lastStart time.Time) error {
+	var turn eval.Exchange
+	switch done := len(t.Turns); {
+	case done < len(s.Turns):
+		turn = eval.Exchange{Input: s.Turns[done].Input, Expected: s.Turns[done].Expected}
+	case s.Actor == nil:
+		t.Stop = eval.StopScript
+	case done >= maxTurns(s):
+		t.Stop = eval.StopMaxTurns
+	default:
+		var err error
+		if turn, err = h.improvise(ctx, s, t, lastStart); err != nil {
+			return err
+		}
+	}
+	if t.Stop != "" {
+		return nil
+	}
+	reply, err := h.deliver(ctx, agent.Call{Scenario: s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input}, &turn, lastStart)
+	t.Spend = t.Spend.Plus(eval.Spend{Agent: reply.Tokens, Cost: h.cost(h.suite.Agent.Model, reply.Tokens)})
+	if err != nil {
+		return err
+	}
+	if len(t.Turns) == 0 {
+		t.StartedAt = turn.StartedAt
+	}
+	if t.ToolsNote == "" {
+		t.ToolsNote = reply.ToolsNote
+	}
+	turn.Output, turn.Tools = reply.Text, reply.Tools
+	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
+	limitSize(t)
+	return nil
+}
+
+func maxTurns(s dataset.Scenario) int {
+	if s.MaxTurns == 0 {
+		return dataset.DefaultMaxTurns
+	}
+	return s.MaxTurns
+}
+
+// improvise asks the actor for the next message, and sets t.Stop if there is none.
+func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Transcript, lastStart time.Time) (eval.Exchange, error) {
+	ctx, cancel := within(ctx, lastStart)
+	defer cancel()
+	move, tokens, err := h.actor.Next(ctx, s, t.Turns)
+	t.Spend = t.Spend.Plus(eval.Spend{Actor: tokens, Cost: h.cost(h.actor.Model.Model, tokens)})
+	if errors.Is(err, bedrock.ErrThrottled) {
+		return eval.Exchange{}, runner.ErrLater
+	} else if err != nil {
+		return eval.Exchange{}, fmt.Errorf("the simulated user failed: %w", err)
+	}
+	if t.Stop = move.Ending(); t.Stop != "" {
+		t.ActorReasoning = move.Reasoning
+	}
+	return eval.Exchange{Input: jsonval.Quote(move.Message), ActorReasoning: move.Reasoning}, nil
+}
+
+// deliver sends a turn within the rate limits, and notes in turn when it went and how long its reply took.
+func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
+	for try := range busyTries {
+		if len(call.Earlier) == 0 {
+			if err := await(ctx, h.sessions, lastStart); err != nil {
+				return agent.Reply{}, err
+			}
+		}
+		if err := await(ctx, h.calls, lastStart); err != nil {
+			return agent.Reply{}, err
+		}
+		start := time.Now()
+		reply, err := h.send(ctx, call)
+		if !errors.Is(err, agent.ErrBusy) {
+			turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
+			return reply, err
+		}
+		if err := retry.Backoff(ctx, try+3); err != nil {
+			return agent.Reply{}, err
+		}
+	}
+	return agent.Reply{}, runner.ErrLater
+}
+
+func (h *harness) send(ctx context.Context, call agent.Call) (agent.Reply, error) {
+	timeout := time.Duration(h.suite.Agent.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	reply, err := h.agent.Send(ctx, call)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("the agent's reply was not complete after %s; raise agent.timeout if it needs longer", timeout)
+	}
+	return reply, err
+}
+
+// await waits for the limiter, which may be nil, or returns runner.ErrLater at once if that would end after lastStart.
+func await(ctx context.Context, limiter *rate.Limiter, lastStart time.Time) error {
+	now := time.Now()
+	late := func(delay time.Duration) bool { return !lastStart.IsZero() && now.Add(delay).After(lastStart) }
+	if late(0) {
+		return runner.ErrLater
+	}
+	if limiter == nil {
+		return ctx.Err()
+	}
+	reservation := limiter.Reserve()
+	if late(reservation.Delay()) {
+		reservation.Cancel()
+		return runner.ErrLater
+	}
+	return retry.Sleep(ctx, reservation.Delay())
+}
+
+// limitSize ends in an error a conversation that has outgrown the limit, and drops the turns that do not fit.
+func limitSize(t *eval.Transcript) {
+	const perRecord, worstEscape = 200, 6
+	bound := 0
+	for _, turn := range t.Turns {
+		bound += perRecord + len(turn.Input) + len(turn.ActorReasoning) + len(turn.Expected) + len(turn.Output)
+		for _, call := range turn.Tools {
+			bound += perRecord + len(call.Name) + len(call.Arguments) + len(call.Result)
+		}
+	}
+	if bound*worstEscape < eval.MaxTranscriptBytes {
+		return
+	}
+	size := 0
+	for i, turn := range t.Turns {
+		if size += len(jsonval.Encode(turn)); size > eval.MaxTranscriptBytes {
+			t.Turns, t.Stop = t.Turns[:i], eval.StopError
+			t.Error = fmt.Sprintf("turn %d took the transcript past the limit of %d MB; have the agent send shorter replies or tool results", i+1, eval.MaxTranscriptBytes>>20)
+			return
+		}
+	}
+}

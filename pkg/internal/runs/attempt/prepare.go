@@ -1,0 +1,97 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"slices"
+
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/runner"
+)
+
+// Prepare implements runner.Harnesses.
+func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (runner.Preparation, error) {
+	found, err := takeStock(job, scenarios)
+	if err != nil {
+		return runner.Preparation{}, err
+	}
+	if err := hs.try(ctx, found.job, found); err != nil {
+		return runner.Preparation{}, err
+	}
+	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(evaluatorsOf(job.Suite))))
+	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}
+	if found.Judge {
+		used := *job.Suite.Judge
+		if used.MaxTokens == 0 {
+			used.MaxTokens = bedrock.DefaultMaxTokens
+		}
+		setup.Judge, setup.JudgeMode = &used, bedrock.Mode
+	}
+	return runner.Preparation{Setup: setup, State: jsonval.Encode(found.state)}, nil
+}
+
+// party is a model under the name of its setting.
+type party struct {
+	setting string
+	eval.Model
+}
+
+// models lists the models that the run will call.
+func (s *stock) models() []party {
+	var parties []party
+	if s.Judge {
+		parties = append(parties, party{"judge", *s.job.Suite.Judge})
+	}
+	if s.Actor {
+		parties = append(parties, party{"actor", *s.job.Suite.Actor})
+	}
+	if spec := s.job.Suite.Agent; spec.Model != "" && !s.job.ScoreOnly {
+		parties = append(parties, party{"agent", agent.ModelOf(spec)})
+	}
+	return parties
+}
+
+// try finds a missing price, secret, role, model or function before the agent is called.
+func (hs *Harnesses) try(ctx context.Context, job runner.Job, found *stock) error {
+	for _, model := range found.models() {
+		if _, priced := job.Suite.Prices[model.Model.Model]; job.Suite.Budget > 0 && !priced {
+			return fault.New(fault.Invalid, "the budget cannot be kept without the %s's price; add prices: {%q: {input: …, output: …}}, "+
+				"in dollars per million tokens", model.setting, model.Model.Model)
+		}
+	}
+	h, err := hs.open(ctx, job, found.state, nil, nil)
+	if err != nil {
+		return err
+	}
+	for err := range hs.probe(ctx, h, found) {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
+}
+
+// probe yields an error for each of the run's models and functions that cannot be used.
+func (hs *Harnesses) probe(ctx context.Context, h *harness, found *stock) iter.Seq[error] {
+	return func(yield func(error) bool) {
+		for _, model := range found.models() {
+			config, err := hs.aws(ctx)
+			if err == nil {
+				err = bedrock.New(config).Probe(ctx, model.Model)
+			}
+			if err != nil && !yield(fault.New(fault.Unavailable, "the %s cannot be used: %w", model.setting, err)) {
+				return
+			}
+		}
+		for _, function := range slices.Compact(slices.Sorted(slices.Values(functionsOf(h.suite)))) {
+			if err := h.panel.Functions.Probe(ctx, function); err != nil && !yield(err) {
+				return
+			}
+		}
+	}
+}

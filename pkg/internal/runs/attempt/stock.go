@@ -1,0 +1,235 @@
+package attempt
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/placeholder"
+	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/actor"
+	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/evaluator/check"
+	"evalgate/pkg/internal/runs/evaluator/judge"
+	"evalgate/pkg/internal/runs/runner"
+)
+
+// The sizes, in tokens, that the estimate takes for text that has yet to be written.
+const (
+	assumedReply   = 250
+	assumedMessage = 40
+	assumedMove    = 120
+)
+
+// stock is what one pass over the scenarios shows about a run.
+type stock struct {
+	state
+	job        runner.Job
+	evaluators []evaluator
+	selected   int
+	first      dataset.Scenario
+	// unfilled are the request's placeholders that no scenario has had a value for so far.
+	unfilled []string
+	// The counts are of scenarios that have such ground truth and no evaluator to read it.
+	uncheckedResponses, uncheckedTrajectories, uncheckedArguments, uncheckedAssertions int
+	// gaps has an entry for each evaluator.
+	gaps []gap
+	// tokens is the estimate for one trial.
+	tokens eval.Spend
+}
+
+// gap is how an evaluator's placeholder goes unfilled: in how many selected scenarios, and whether any scenario fills it.
+type gap struct {
+	placeholder string
+	selected    int
+	filled      bool
+}
+
+func (g *gap) add(lacks string, selected bool) {
+	g.filled = g.filled || lacks == ""
+	if lacks != "" && selected {
+		g.placeholder, g.selected = lacks, g.selected+1
+	}
+}
+
+// takeStock refuses a suite that lacks something its scenarios need.
+func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*stock, error) {
+	evaluators, err := compile(job.Suite)
+	if err != nil {
+		return nil, err
+	}
+	if job.Suite.Agent, err = withColumns(job.Suite.Agent, job.Layout); err != nil {
+		return nil, err
+	}
+	s := &stock{job: job, evaluators: evaluators, gaps: make([]gap, len(evaluators))}
+	if !job.ScoreOnly {
+		s.unfilled = agent.Placeholders(job.Suite.Agent)
+	}
+	when := newWhenKeys(job.Suite.Evaluators)
+	for candidate, err := range scenarios {
+		if err != nil {
+			return nil, err
+		}
+		when.add(candidate.Scenario)
+		for i, e := range evaluators {
+			if e.check != nil {
+				s.gaps[i].add(e.check.Lacks(candidate.Scenario), candidate.Selected)
+				e.check.Survey(candidate.Scenario, &s.Survey)
+			}
+		}
+		if candidate.Selected {
+			if err := s.add(candidate.Scenario); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if s.selected > 0 && len(s.unfilled) > 0 {
+		return nil, fault.New(fault.Invalid, "the agent's settings use {{%s}}, and no scenario has a value for it; "+
+			"write input, session_id, user_id, turn, messages, scenario_id, metadata.KEY or a column's name", s.unfilled[0])
+	}
+	for i, g := range s.gaps {
+		if g.selected > 0 && !g.filled {
+			return nil, fault.New(fault.Invalid, "evaluator %q uses {{%s}}, and no scenario has a value for it; correct the name, or remove the evaluator", evaluators[i].Name, g.placeholder)
+		}
+	}
+	return s, when.check(job.Layout)
+}
+
+func (s *stock) add(scenario dataset.Scenario) error {
+	if s.selected++; s.selected == 1 {
+		s.first = scenario
+	}
+	s.unfilled = slices.DeleteFunc(s.unfilled, func(name string) bool { return placeholder.Values{Scenario: scenario}.Lookup(name) != nil })
+	suite := s.job.Suite
+	if scenario.Actor != nil && !s.job.ScoreOnly {
+		if suite.Agent.Recorded != "" {
+			return fault.New(fault.Invalid, "scenario %q has a simulated user, whom a recording cannot answer; filter it out or call a live agent", scenario.ID)
+		}
+		if s.Actor = true; suite.Actor == nil {
+			return fault.New(fault.Invalid, "scenario %q has a simulated user, and the suite has no model to play it; add actor: {model: MODEL_ID}", scenario.ID)
+		}
+	}
+	applying := slices.DeleteFunc(slices.Clone(s.evaluators), func(e evaluator) bool { return !e.applies(scenario) })
+	for _, e := range applying {
+		if err := s.require(e, scenario); err != nil {
+			return err
+		}
+	}
+	s.countUnchecked(scenario, applying)
+	s.countTokens(scenario, applying)
+	return nil
+}
+
+func (s *stock) require(e evaluator, scenario dataset.Scenario) error {
+	suite := s.job.Suite
+	otherwise := ""
+	if len(suite.Evaluators) == 0 {
+		otherwise = ", or list the evaluators that you want"
+	}
+	s.Judge = s.Judge || e.needsJudge()
+	switch {
+	case e.needsJudge() && suite.Judge == nil:
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs a judge; add judge: {model: MODEL_ID}%s", scenario.ID, e.Name, otherwise)
+	case !e.needsTools() || s.job.ScoreOnly: // stored transcripts say for themselves whether they have the calls
+		return nil
+	case suite.Agent.Model != "":
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and a plain model makes none; call an agent%s", scenario.ID, e.Name, otherwise)
+	case !agent.HasTools(suite.Agent):
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs the agent's tool calls; set agent.tools (a JSONPath into the reply, "+
+			"%q for Strands events, or a recording's column) or agent.traces%s", scenario.ID, e.Name, agent.ToolsFromStream, otherwise)
+	}
+	return nil
+}
+
+func (s *stock) countUnchecked(scenario dataset.Scenario, applying []evaluator) {
+	var reads check.Truth
+	var turnsRead []int
+	for _, e := range applying {
+		switch {
+		case e.Type == judge.Assertions:
+			reads |= check.Assertions
+		case e.judge != nil:
+			turnsRead = append(turnsRead, e.judge.ExpectedTurns(scenario)...)
+		default:
+			reads |= e.check.Reads()
+			if e.check.Reads()&check.ExpectedResponse != 0 {
+				turnsRead = append(turnsRead, check.ExpectedTurns(e.Turn, scenario)...)
+			}
+		}
+	}
+	if slices.ContainsFunc(check.ExpectedTurns(eval.AllTurns, scenario), func(turn int) bool { return !slices.Contains(turnsRead, turn) }) {
+		s.uncheckedResponses++
+	}
+	if scenario.Trajectory != nil && reads&check.ExpectedTrajectory == 0 {
+		s.uncheckedTrajectories++
+	} else if reads&check.ExpectedArguments == 0 && slices.ContainsFunc(scenario.Trajectory, func(call dataset.ExpectedCall) bool { return call.Arguments != nil }) {
+		s.uncheckedArguments++
+	}
+	if len(scenario.Assertions) > 0 && reads&check.Assertions == 0 {
+		s.uncheckedAssertions++
+	}
+}
+
+func (s *stock) unchecked() []string {
+	var names []string
+	name := func(truth string, count int) {
+		if count > 0 {
+			names = append(names, fmt.Sprintf("%s in %d of %d scenarios", truth, count, s.selected))
+		}
+	}
+	name("expected_response", s.uncheckedResponses)
+	name("expected_trajectory", s.uncheckedTrajectories)
+	name("expected_trajectory's arguments", s.uncheckedArguments)
+	name("assertions", s.uncheckedAssertions)
+	for i, g := range s.gaps {
+		name(fmt.Sprintf("%s, for want of {{%s}},", s.evaluators[i].Name, g.placeholder), g.selected)
+	}
+	return names
+}
+
+// countTokens walks through the conversation as it might go. A simulated one is taken to use half of its turns.
+func (s *stock) countTokens(scenario dataset.Scenario, applying []evaluator) {
+	turns := len(scenario.Turns)
+	var actorPrompt, conversation int64
+	if scenario.Actor != nil {
+		turns, actorPrompt = (maxTurns(scenario)+1)/2, bedrock.TokensIn(len(actor.Prompt(scenario)))
+	}
+	var live eval.Spend
+	for turn := range turns {
+		if turn < len(scenario.Turns) {
+			conversation += bedrock.TokensIn(len(scenario.Turns[turn].Input))
+		} else {
+			conversation += assumedMessage
+		}
+		if spec := s.job.Suite.Agent; spec.Model != "" {
+			live.Agent = live.Agent.Plus(eval.Tokens{Input: bedrock.TokensIn(len(spec.System)) + conversation, Output: assumedReply})
+		}
+		conversation += assumedReply
+		if scenario.Actor != nil {
+			live.Actor = live.Actor.Plus(eval.Tokens{Input: actorPrompt + conversation, Output: assumedMove})
+		}
+	}
+	if !s.job.ScoreOnly {
+		s.tokens = s.tokens.Plus(live)
+	}
+	for _, e := range applying {
+		if e.judge != nil {
+			s.tokens.Judge = s.tokens.Judge.Plus(e.judge.Estimate(scenario, conversation))
+		}
+	}
+}
+
+func (s *stock) estimate() eval.Spend {
+	var total eval.Spend
+	for range s.job.Suite.Trials {
+		total = total.Plus(s.tokens)
+	}
+	tokens := map[string]eval.Tokens{"agent": total.Agent, "actor": total.Actor, "judge": total.Judge}
+	for _, model := range s.models() {
+		total.Cost += s.job.Suite.Prices[model.Model.Model].Of(tokens[model.setting])
+	}
+	return total
+}

@@ -1,0 +1,121 @@
+// Package export writes a run's results as a table.
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/job"
+	"evalgate/pkg/internal/datasets/sheet"
+	"evalgate/pkg/internal/datasets/transfer"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/runner"
+	"evalgate/pkg/internal/store"
+)
+
+// Service has the handler of the job.
+type Service struct {
+	Runner   *runner.Runner
+	Transfer *transfer.Service
+}
+
+// Request names a run of the job's dataset.
+type Request struct {
+	Run    string         `json:"run"`
+	Format dataset.Format `json:"format"`
+}
+
+// Run writes a finished run's results, an attempt a row, and after them a table's own columns.
+func (s *Service) Run(ctx context.Context, task *job.Task, in Request) (dataset.ExportResult, error) {
+	run, err := s.Runner.Get(ctx, task.Target, in.Run)
+	result := dataset.ExportResult{Format: cmp.Or(in.Format, dataset.FormatCSV), Rows: run.Attempts}
+	switch {
+	case err != nil:
+		return result, err
+	case result.Format != dataset.FormatCSV && result.Format != dataset.FormatXLSX:
+		return result, fault.New(fault.Invalid, "a run is exported as csv or xlsx, not %q", result.Format)
+	case run.Status == eval.Running:
+		return result, fault.New(fault.Conflict, "run %s has not finished; `evalgate run wait %[1]s` waits for it", run.ID)
+	}
+	header := transfer.TextCells("scenario", "trial", "outcome", "reason", "input", "expected_response", "actual_output", "tools", "latency_ms")
+	for _, evaluator := range run.Evaluators {
+		header = append(header, transfer.TextCells(evaluator.Name+": outcome", evaluator.Name+": value", evaluator.Name+": reason")...)
+	}
+	var items tested
+	defer func() { items.rows.Discard() }()
+	if err := items.load(ctx, s, task.Target, run.ID); err != nil {
+		return result, err
+	}
+	header = append(header, items.header()...)
+	return s.Transfer.Produce(ctx, task, result, func(w io.Writer) error {
+		out, err := transfer.NewSheet(w, result.Format)
+		if err == nil {
+			err = out.Write(header)
+		}
+		for paging, more := (store.Paging{Limit: store.MaxPageEntries}), true; more && err == nil; {
+			var page dataset.Page[eval.Attempt]
+			page, err = s.Runner.Attempts(ctx, task.Target, run.ID, eval.AttemptQuery{Transcripts: true}, paging)
+			for i := 0; err == nil && i < len(page.Items); i++ {
+				task.Report("writing", int64(page.Items[i].Number), int64(run.Attempts))
+				var own []sheet.Cell
+				if own, err = items.cells(page.Items[i].Scenario); err == nil {
+					err = out.Write(append(attemptCells(page.Items[i], run.Evaluators), own...))
+				}
+			}
+			paging.Token, more = page.Next, page.Next != ""
+		}
+		if err != nil {
+			return err
+		}
+		return out.Close()
+	})
+}
+
+func attemptCells(a eval.Attempt, evaluators []eval.Slice) []sheet.Cell {
+	number := func(n float64) sheet.Cell {
+		return sheet.Cell{Text: strconv.FormatFloat(n, 'f', -1, 64), Kind: sheet.Number}
+	}
+	transcript := *cmp.Or(a.Transcript, &eval.Transcript{})
+	// A conversation of several turns has each on a numbered line.
+	byTurn := func(text func(eval.Exchange) string) string {
+		var lines []string
+		for i, turn := range transcript.Turns {
+			if len(transcript.Turns) == 1 {
+				return text(turn)
+			} else if text(turn) != "" {
+				lines = append(lines, fmt.Sprintf("%d. %s", i+1, text(turn)))
+			}
+		}
+		return strings.Join(lines, "\n")
+	}
+	var tools []string
+	for _, call := range transcript.Calls() {
+		tools = append(tools, call.Name)
+	}
+	cells := slices.Concat(transfer.TextCells(a.Scenario), []sheet.Cell{number(float64(a.Trial))}, transfer.TextCells(
+		string(a.Outcome), a.Reason,
+		byTurn(func(turn eval.Exchange) string { return jsonval.Text(turn.Input) }),
+		byTurn(func(turn eval.Exchange) string { return turn.Expected }),
+		byTurn(func(turn eval.Exchange) string { return turn.Output }),
+		strings.Join(tools, "\n"),
+	), []sheet.Cell{number(float64(a.LatencyMS))})
+	for _, evaluator := range evaluators {
+		found := transfer.TextCells("", "", "")
+		if i := slices.IndexFunc(a.Scores, func(s eval.Score) bool { return s.Evaluator == evaluator.Name }); i >= 0 {
+			score := a.Scores[i]
+			if found = transfer.TextCells(string(score.Outcome), "", score.Reason); score.Value != nil {
+				found[1] = number(*score.Value)
+			}
+		}
+		cells = append(cells, found...)
+	}
+	return cells
+}

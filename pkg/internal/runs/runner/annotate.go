@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/access"
+	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/store"
+)
+
+const maxNoteBytes = 4 << 10
+
+func (ref Ref) annotationPrefix() string { return "annotation#" + ref.Run + "#" }
+
+// Annotate overrules one score, replacing any earlier annotation of it. The run itself does not change.
+// The evaluator may be left out when the attempt has only one.
+func (r *Runner) Annotate(ctx context.Context, t catalog.Target, id string, a eval.Annotation) (eval.Annotation, error) {
+	switch {
+	case a.Outcome != eval.Pass && a.Outcome != eval.Fail:
+		return a, fault.New(fault.Invalid, "a person's verdict is pass or fail, not %q", a.Outcome)
+	case strings.TrimSpace(a.Note) == "" || len(a.Note) > maxNoteBytes:
+		return a, fault.New(fault.Invalid, "say why you overrule the verdict, in a note of up to %d bytes", maxNoteBytes)
+	}
+	attempt, err := r.Attempt(ctx, t, id, a.Attempt)
+	if err != nil {
+		return a, err
+	}
+	names := []string{}
+	for _, score := range attempt.Scores {
+		names = append(names, score.Evaluator)
+	}
+	if a.Evaluator == "" && len(names) == 1 {
+		a.Evaluator = names[0]
+	}
+	i := slices.Index(names, a.Evaluator)
+	if i < 0 {
+		return a, fault.New(fault.Invalid, "attempt %d has no score from %q; name one of its evaluators: %q", a.Attempt, a.Evaluator, names)
+	}
+	a.Original, a.Judged = originalOutcome(attempt.Scores[i]), attempt.Scores[i].Judged
+	a.Author, a.CreatedAt = string(access.From(ctx)), r.Now().UTC()
+	detail := fmt.Sprintf("%s attempt %d, %s: %s", id, a.Attempt, a.Evaluator, a.Outcome)
+	return a, r.Catalog.Record(ctx, t, "overrule", detail, func(d dataset.Dataset) ([]store.Write, error) {
+		sort := fmt.Sprintf("%s%07d#%03d", Ref{Run: id}.annotationPrefix(), a.Attempt, i)
+		return []store.Write{store.Put(runsKey(d.UID, sort), store.AnyTag, a)}, nil
+	})
+}
+
+// Annotations returns a page of what people said of a run's scores.
+func (r *Runner) Annotations(ctx context.Context, t catalog.Target, id string, p store.Paging) (dataset.Page[eval.Annotation], error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil {
+		return dataset.Page[eval.Annotation]{}, err
+	}
+	return store.List(ctx, r.Store, rec.ref().query(rec.ref().annotationPrefix()), p, func(a eval.Annotation) (eval.Annotation, bool) { return a, true })
+}
+
+func (r *Runner) annotations(ctx context.Context, ref Ref) (all []eval.Annotation, _ error) {
+	for doc, err := range store.Scan[eval.Annotation](ctx, r.Store, ref.query(ref.annotationPrefix())) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, doc.Value)
+	}
+	return all, nil
+}

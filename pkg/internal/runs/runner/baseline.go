@@ -1,0 +1,112 @@
+package runner
+
+import (
+	"context"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/access"
+	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/runs/verdict"
+	"evalgate/pkg/internal/store"
+)
+
+const approvalPrefix = "baseline#"
+
+func approvalKey(uid, suite string) store.Key {
+	return runsKey(uid, approvalPrefix+store.Sum([]byte(suite))[:32])
+}
+
+// resolveBaseline returns the id of the run that the suite's gate names, or "" if there is none yet.
+func (r *Runner) resolveBaseline(ctx context.Context, d dataset.Dataset, suite eval.Suite) (string, error) {
+	id := suite.Gate.Baseline
+	if id == "" {
+		return "", nil
+	}
+	if id == eval.Approved {
+		approval, err := store.GetOrZero[eval.Approval](ctx, r.Store, approvalKey(d.UID, suite.Name))
+		return approval.Value.Run, err
+	}
+	if name, err := eval.DatasetOf(id); err != nil {
+		return "", err
+	} else if name != d.Name {
+		return "", fault.New(fault.Invalid, "baseline %s is a run of dataset %q; pick a run of %q", id, name, d.Name)
+	}
+	doc, err := r.load(ctx, Ref{d.UID, id})
+	if err == nil {
+		err = checkBaseline(doc.Value.Run)
+	}
+	return id, err
+}
+
+func checkBaseline(run eval.Run) error {
+	if run.Status != eval.Completed {
+		return fault.New(fault.Conflict, "baseline %s is %s; pick a completed run", run.ID, run.Status)
+	}
+	return nil
+}
+
+func (r *Runner) baselineSide(ctx context.Context, rec record) (*verdict.Side, error) {
+	if rec.Baseline == "" {
+		return nil, nil
+	}
+	doc, err := r.load(ctx, Ref{rec.Pin.UID, rec.Baseline})
+	if err != nil {
+		return nil, err
+	}
+	scenarios, err := r.scenarios(ctx, doc.Value)
+	return &verdict.Side{Run: doc.Value.Run, Scenarios: scenarios}, err
+}
+
+// Approve makes a complete, unfiltered run of a published version the baseline of its suite name.
+func (r *Runner) Approve(ctx context.Context, t catalog.Target, id string) (eval.Approval, error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil {
+		return eval.Approval{}, err
+	}
+	var flaw string
+	switch run := rec.Run; {
+	case run.Status != eval.Completed:
+		flaw = "is " + string(run.Status) + "; approve a completed run"
+	case run.Version == 0:
+		flaw = "tested the draft; publish it, run that version, and approve that run"
+	case run.Filtered:
+		flaw = "was filtered; approve a run of all scenarios"
+	case run.Passed+run.Failed == 0:
+		flaw = "measured nothing; fix its errors, and approve the next run"
+	}
+	if flaw != "" {
+		return eval.Approval{}, fault.New(fault.Conflict, "run %s cannot be a baseline: it %s", id, flaw)
+	}
+	approval := eval.Approval{Run: id, Suite: rec.Run.Suite, Author: string(access.From(ctx)), CreatedAt: r.Now().UTC()}
+	return approval, r.Catalog.Record(ctx, t, "approve", id, func(dataset.Dataset) ([]store.Write, error) {
+		return []store.Write{store.Put(approvalKey(rec.Pin.UID, approval.Suite), store.AnyTag, approval)}, nil
+	})
+}
+
+// Baselines returns the approved run of each of a dataset's suite names.
+func (r *Runner) Baselines(ctx context.Context, t catalog.Target, p store.Paging) (dataset.Page[eval.Approval], error) {
+	d, err := r.Catalog.Find(ctx, t)
+	if err != nil {
+		return dataset.Page[eval.Approval]{}, err
+	}
+	return store.List(ctx, r.Store, Ref{UID: d.UID}.query(approvalPrefix), p, func(a eval.Approval) (eval.Approval, bool) { return a, true })
+}
+
+// AdoptBaseline stores another deployment's finished run, without its attempts, so that runs here can be compared with it.
+func (r *Runner) AdoptBaseline(ctx context.Context, t catalog.Target, side verdict.Side) error {
+	if err := checkBaseline(side.Run); err != nil {
+		return err
+	}
+	_, pin, err := r.Catalog.Resolve(ctx, t, dataset.Draft)
+	if err != nil {
+		return err
+	}
+	rec := record{Run: side.Run, Pin: pin}
+	rec.Run.Attempts = 0
+	if rec.Parts, err = r.putParts(ctx, rec.ref(), split(side.Scenarios, side.Run.Trials)); err != nil {
+		return err
+	}
+	return r.Store.Commit(ctx, store.Put(rec.ref().key(), store.AnyTag, rec))
+}

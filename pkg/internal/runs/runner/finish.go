@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/runs/verdict"
+	"evalgate/pkg/internal/store"
+)
+
+// Finish sums up the stored results and decides the verdict. An attempt with no result is an error.
+// On a run that has finished, it changes nothing.
+func (r *Runner) Finish(ctx context.Context, ref Ref) (eval.Run, error) {
+	for {
+		doc, err := r.load(ctx, ref)
+		if err != nil || !doc.Value.running() {
+			return doc.Value.Run, err
+		}
+		err = r.conclude(ctx, &doc.Value)
+		if lasting, ok := errors.AsType[*fault.Error](err); ok && lasting.Code != fault.Unavailable {
+			r.giveUp(&doc.Value, lasting)
+		} else if err != nil {
+			return eval.Run{}, err
+		}
+		run := doc.Value.Run
+		writes := []store.Write{doc.Put(), {Key: ref.activeKey(), Expect: store.AnyTag, Delete: true}}
+		if r.Events != nil {
+			writes = append(writes, r.Events.RunFinished(run))
+		}
+		if err := r.Store.Commit(ctx, writes...); errors.Is(err, store.ErrConflict) {
+			continue
+		} else if err != nil {
+			return eval.Run{}, err
+		}
+		if r.Events != nil {
+			r.Events.Deliver(ctx, writes[2])
+		}
+		if err := r.Store.DeletePartition(ctx, store.Runs, ref.UID, ref.work("")); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "left a finished run's work records for the sweep", "run", ref.Run, "error", err)
+		}
+		return run, nil
+	}
+}
+
+// giveUp ends a run whose results or baseline are missing or damaged, which no later try would mend.
+func (r *Runner) giveUp(rec *record, why error) {
+	run := &rec.Run
+	run.Status, run.FinishedAt, run.Reasons = eval.Stopped, r.Now().UTC(), []string{"the run could not be summed up: " + why.Error()}
+	run.Scenarios, run.Attempts, rec.Plan, rec.Parts = 0, 0, nil, nil
+}
+
+func (r *Runner) conclude(ctx context.Context, rec *record) error {
+	o, err := r.order(ctx, *rec)
+	if err != nil {
+		return err
+	}
+	scenarios, err := r.scenarios(ctx, *rec)
+	if err != nil {
+		return err
+	}
+	x, err := r.index(ctx, *rec)
+	if err != nil {
+		return err
+	}
+	tally := verdict.NewTally(o.Suite, scenarios)
+	if err := r.eachResult(ctx, x.segments, tally.Add); err != nil {
+		return err
+	}
+	baseline, err := r.baselineSide(ctx, *rec)
+	if err != nil {
+		return err
+	}
+	if rec.Halt == nil && (rec.Plan == nil || slices.Contains(x.outcomes, missing)) {
+		rec.Halt = &halt{eval.Stopped, "the run ended before all of its attempts had"}
+	}
+	run := &rec.Run
+	run.Status, run.FinishedAt = eval.Completed, r.Now().UTC()
+	run.Summary, scenarios = tally.Finish(*run, baseline)
+	if rec.Halt != nil {
+		run.Status, run.Verdict, run.Reasons = rec.Halt.Status, eval.Error, []string{rec.Halt.Reason}
+	}
+	if rec.Plan == nil {
+		run.Rules, run.Comparison = nil, nil
+	}
+	parts := split(scenarios, run.Trials)
+	for i := range parts {
+		x.locate(&parts[i], i, run.Trials)
+	}
+	rec.Parts, err = r.putParts(ctx, rec.ref(), parts)
+	return err
+}
+
+// eachResult reads segments several at a time, and passes on their attempts in a fixed order.
+func (r *Runner) eachResult(ctx context.Context, segments []store.Object, add func(eval.Attempt)) error {
+	for batch := range slices.Chunk(segments, 32) {
+		results := make([][]result, len(batch))
+		var group errgroup.Group
+		for i, object := range batch {
+			group.Go(func() (err error) {
+				results[i], err = store.GetObject[[]result](ctx, r.Store, object)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for _, some := range results {
+			for _, one := range some {
+				add(one.Attempt)
+			}
+		}
+	}
+	return nil
+}
+
+// startGrace is how long a new run may be unknown to its driver.
+const startGrace = 2 * time.Minute
+
+// Reconcile ends every unfinished run that nothing is driving any more.
+func (r *Runner) Reconcile(ctx context.Context) error {
+	var failures []error
+	for doc, err := range store.Scan[Ref](ctx, r.Store, store.Query{Table: store.Runs, Partition: activePartition}) {
+		if err == nil {
+			err = r.reconcile(ctx, doc)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func (r *Runner) reconcile(ctx context.Context, active store.Doc[Ref]) error {
+	ref := active.Value
+	doc, err := store.Get[record](ctx, r.Store, ref.key())
+	if errors.Is(err, store.ErrNotFound) { // its dataset was deleted
+		return r.Store.Commit(ctx, active.Delete())
+	}
+	if err != nil || doc.Value.Plan == nil && r.Now().Sub(doc.Value.Run.StartedAt) < startGrace {
+		return err
+	}
+	reason, gone, err := r.Driver.Gone(ctx, ref)
+	if err != nil || !gone {
+		return err
+	}
+	if err = r.Abort(ctx, ref, reason); err == nil {
+		_, err = r.Finish(ctx, ref)
+	}
+	return err
+}

@@ -1,0 +1,176 @@
+package runner
+
+import (
+	"context"
+	"strconv"
+
+	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/store"
+)
+
+// Get returns a run. One that is running has the counts of the results stored so far.
+func (r *Runner) Get(ctx context.Context, t catalog.Target, id string) (eval.Run, error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil || !rec.running() {
+		return rec.Run, err
+	}
+	if r.Stalled != nil {
+		if err := r.Stalled(rec.ref()); err != nil {
+			return eval.Run{}, fault.New(fault.Unavailable, "run %s is stalled: %w; put that right, then use `evalgate run resume %[1]s`", id, err)
+		}
+	}
+	for doc, err := range store.Scan[laneState](ctx, r.Store, rec.ref().query(rec.ref().work("lane#"))) {
+		if err != nil {
+			return eval.Run{}, err
+		}
+		rec.Run.Tally = rec.Run.Plus(doc.Value.Tally)
+		rec.Run.Spend.Cost += doc.Value.Cost
+	}
+	return rec.Run, nil
+}
+
+// List returns a dataset's runs, newest first and without their metadata slices. suite, unless empty, filters by name.
+func (r *Runner) List(ctx context.Context, t catalog.Target, suite string, p store.Paging) (dataset.Page[eval.Run], error) {
+	d, err := r.Catalog.Find(ctx, t)
+	if err != nil {
+		return dataset.Page[eval.Run]{}, err
+	}
+	q := store.Query{Table: store.Runs, Partition: d.UID, Prefix: runPrefix, Descending: true}
+	return store.List(ctx, r.Store, q, p, func(rec record) (eval.Run, bool) {
+		rec.Run.Slices = nil
+		return rec.Run, suite == "" || rec.Run.Suite == suite
+	})
+}
+
+// Suite returns the suite as the run froze it.
+func (r *Runner) Suite(ctx context.Context, t catalog.Target, id string) (eval.Suite, error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil {
+		return eval.Suite{}, err
+	}
+	o, err := r.order(ctx, rec)
+	return o.Suite, err
+}
+
+// Snapshot returns the dataset as the run froze it, whatever has happened to it since.
+func (r *Runner) Snapshot(ctx context.Context, t catalog.Target, id string) (*catalog.Snapshot, error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.Catalog.Open(ctx, rec.Pin)
+}
+
+// Item returns a scenario's item as the run froze it.
+func (r *Runner) Item(ctx context.Context, t catalog.Target, id, scenario string) (dataset.Item, error) {
+	snapshot, err := r.Snapshot(ctx, t, id)
+	if err != nil {
+		return dataset.Item{}, err
+	}
+	item, found, err := snapshot.Find(ctx, scenario)
+	if err == nil && !found {
+		err = fault.New(fault.NotFound, "run %s has no scenario %q", id, scenario)
+	}
+	return item, err
+}
+
+func (r *Runner) open(ctx context.Context, t catalog.Target, id string) (*reader, error) {
+	rec, err := r.find(ctx, t, id)
+	if err != nil {
+		return nil, err
+	}
+	return r.reader(ctx, rec)
+}
+
+// position reads a page token, which for a run's lists is where to go on from.
+func position(token string) (int, error) {
+	n, err := strconv.Atoi(token)
+	if token != "" && (err != nil || n < 0) {
+		return 0, store.ErrBadToken
+	}
+	return n, nil
+}
+
+// Scenarios returns a page of a run's results by scenario, in dataset order.
+func (r *Runner) Scenarios(ctx context.Context, t catalog.Target, id string, p store.Paging) (dataset.Page[eval.ScenarioResult], error) {
+	page := dataset.Page[eval.ScenarioResult]{Items: []eval.ScenarioResult{}}
+	at, err := position(p.Token)
+	if err != nil {
+		return page, err
+	}
+	rd, err := r.open(ctx, t, id)
+	if err != nil {
+		return page, err
+	}
+	run, size := rd.rec.Run, 0
+	for ; at < run.Scenarios && len(page.Items) < p.Size() && size < store.MaxPageBytes; at++ {
+		part, i, err := rd.place(ctx, at*run.Trials)
+		if err != nil {
+			return page, err
+		}
+		scenario := part.Scenarios[i/run.Trials]
+		page.Items, size = append(page.Items, scenario), size+len(jsonval.Encode(scenario))
+	}
+	if at < run.Scenarios {
+		page.Next = strconv.Itoa(at)
+	}
+	return page, nil
+}
+
+// Attempts returns a page of a run's attempts. While it is running, those are the ones with a result.
+func (r *Runner) Attempts(ctx context.Context, t catalog.Target, id string, q eval.AttemptQuery, p store.Paging) (dataset.Page[eval.Attempt], error) {
+	page := dataset.Page[eval.Attempt]{Items: []eval.Attempt{}}
+	number, err := position(p.Token)
+	if err != nil {
+		return page, err
+	}
+	rd, err := r.open(ctx, t, id)
+	if err != nil {
+		return page, err
+	}
+	for run, size := rd.rec.Run, 0; number < run.Attempts; number++ {
+		part, i, err := rd.place(ctx, number)
+		if err != nil {
+			return page, err
+		}
+		if rd.live != nil && part.Outcomes[i] == missing || q.Outcome != "" && q.Outcome != outcomeOf(part.Outcomes[i]) ||
+			q.Scenario != "" && q.Scenario != part.Scenarios[i/run.Trials].ID {
+			continue
+		}
+		attempt, err := rd.attempt(ctx, number, q.Transcripts)
+		if err != nil {
+			return page, err
+		}
+		size += len(jsonval.Encode(attempt))
+		if len(page.Items) == p.Size() || len(page.Items) > 0 && size > store.MaxPageBytes {
+			page.Next = strconv.Itoa(number)
+			break
+		}
+		page.Items = append(page.Items, attempt)
+	}
+	return page, nil
+}
+
+// Attempt returns one attempt with its transcript.
+func (r *Runner) Attempt(ctx context.Context, t catalog.Target, id string, number int) (eval.Attempt, error) {
+	rd, err := r.open(ctx, t, id)
+	if err != nil {
+		return eval.Attempt{}, err
+	}
+	if number < 0 || number >= rd.rec.Run.Attempts || rd.live != nil && rd.live.outcomes[number] == missing {
+		return eval.Attempt{}, fault.New(fault.NotFound, "run %s has no result for attempt %d; `evalgate run attempts %[1]s` shows those it has", id, number)
+	}
+	return rd.attempt(ctx, number, true)
+}
+
+func (rd *reader) attempt(ctx context.Context, number int, withTranscript bool) (eval.Attempt, error) {
+	found, err := rd.result(ctx, number)
+	if err == nil && withTranscript {
+		found.Transcript, err = rd.transcript(ctx, found)
+	}
+	return found.Attempt, err
+}
