@@ -76,6 +76,9 @@ type Transcript struct {
 	SessionID string     `json:"session_id"`
 	UserID    string     `json:"user_id"`
 	Turns     []Exchange `json:"turns"`
+	// Setup and State are what the suite's setup and teardown returned.
+	Setup json.RawMessage `json:"setup,omitempty"`
+	State json.RawMessage `json:"state,omitempty"`
 	// ToolsKnown is false when there was no source of tool calls, which differs from no calls.
 	ToolsKnown bool `json:"tools_known"`
 	// ToolsNote says why the calls are not known.
@@ -120,6 +123,18 @@ type Exchange struct {
 	Tools          []ToolCall `json:"tools,omitempty"`
 	StartedAt      time.Time  `json:"started_at"`
 	LatencyMS      int64      `json:"latency_ms"`
+	// Reasoning is what the caller received besides the answer. Only checks that something is absent read it.
+	Reasoning string `json:"reasoning,omitempty"`
+	// Context is the passages that the agent retrieved, best first. It is nil when there is no source of them.
+	Context []Passage `json:"context,omitzero"`
+	// TraceID is the trace that the turn was sent under, as 32 hexadecimal digits.
+	TraceID string `json:"trace_id,omitempty"`
+}
+
+// Passage is one retrieved text. Either field may be empty.
+type Passage struct {
+	ID   string `json:"id,omitempty"`
+	Text string `json:"text,omitempty"`
 }
 
 // ToolCall is one call that the agent made. Name is as the agent reported it.
