@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/sheet"
 	"evalgate/pkg/internal/kit/spool"
 )
 
@@ -93,7 +94,7 @@ func (a *app) datasetCreate() *cobra.Command {
 			return a.printDataset(c.CreateDataset(ctx, args[0], spec))
 		})
 	flags := cmd.Flags()
-	flags.StringVar(&from, "from", "", "a csv, tsv, xlsx, xls, jsonl, json or zip `file`, or - for stdin")
+	flags.StringVar(&from, "from", "", "a "+sheet.OneOf(sheet.Endings())+" `file`, or - for stdin")
 	flags.StringVar((*string)(&spec.Schema), "schema", "", "scenarios, predefined, simulated or table (default: as the file suggests, else scenarios)")
 	flags.StringVar(&preset, "preset", "", "a table's first columns: ideal-output, workflow or trajectory")
 	flags.StringVar(&spec.Title, "title", "", "a title, which can change")
@@ -105,7 +106,7 @@ func (a *app) datasetCreate() *cobra.Command {
 
 func (a *app) datasetImport() *cobra.Command {
 	var f importFlags
-	cmd := a.command("import NAME FILE", "Import a csv, tsv, xlsx, xls, jsonl, json or zip file into the draft",
+	cmd := a.command("import NAME FILE", "Import a "+sheet.OneOf(sheet.Endings())+" file into the draft",
 		"  evalgate dataset import support more.jsonl\n  evalgate dataset import faq faq.xlsx --mode upsert --dry-run", cobra.ExactArgs(2),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			name, err := draftName(args[0])

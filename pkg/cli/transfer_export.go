@@ -16,6 +16,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/sheet"
 	"evalgate/pkg/internal/store"
 )
 
@@ -33,8 +34,7 @@ func (f *exportFlags) register(cmd *cobra.Command) *cobra.Command {
 
 func (a *app) export(f exportFlags, write func(dataset.Format, io.Writer) (dataset.ExportResult, error)) error {
 	name := strings.ToLower(f.format)
-	if ending := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.path), ".")); name == "" &&
-		slices.Contains([]string{"jsonl", "json", "csv", "tsv", "xlsx", "xls", "zip"}, ending) {
+	if ending := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.path), ".")); name == "" && slices.Contains(sheet.Endings(), ending) {
 		name = ending
 	}
 	format := dataset.Format(cmp.Or(name, f.formats[0]))
@@ -42,7 +42,7 @@ func (a *app) export(f exportFlags, write func(dataset.Format, io.Writer) (datas
 		return fault.New(fault.Invalid, "format %q cannot be written here: use --format with one of %s", format, strings.Join(f.formats, ", "))
 	}
 	if f.path == "" || f.path == "-" {
-		if isTerminal(a.stdout) && (format == dataset.FormatXLSX || format == dataset.FormatZip) {
+		if isTerminal(a.stdout) && sheet.Lookup(format).Binary {
 			return fault.New(fault.Invalid, "%s is not text; name a file with -o", format)
 		}
 		_, err := write(format, a.dataOut())
@@ -103,12 +103,12 @@ func writeOutput(path string, write func(io.Writer) error) error {
 
 func (a *app) datasetExport() *cobra.Command {
 	return a.exportCommand("export REF", "Write a version or the draft to a file that imports as the same items",
-		"  evalgate dataset export support@2 > support.jsonl\n  evalgate dataset export faq -o faq.xlsx", false, "jsonl", "json", "csv", "xlsx", "zip")
+		"  evalgate dataset export support@2 > support.jsonl\n  evalgate dataset export faq -o faq.xlsx", false, sheet.ExportNames()...)
 }
 
 func (a *app) datasetTemplate() *cobra.Command {
 	return a.exportCommand("template REF", "Write a file to fill in and import, with the dataset's headings and one example",
-		"  evalgate dataset template faq -o template.xlsx", true, "csv", "xlsx", "jsonl", "json", "zip")
+		"  evalgate dataset template faq -o template.xlsx", true, sheet.Names(sheet.Format.Writable)...)
 }
 
 func (a *app) exportCommand(use, short, example string, template bool, formats ...string) *cobra.Command {
@@ -125,7 +125,7 @@ func (a *app) exportCommand(use, short, example string, template bool, formats .
 }
 
 func (a *app) runExport() *cobra.Command {
-	f := exportFlags{formats: []string{"csv", "xlsx"}}
+	f := exportFlags{formats: sheet.Names(sheet.Format.Tabular)}
 	return f.register(a.command("export RUN", "Write a run's results to a spreadsheet, an attempt a row",
 		"  evalgate run export support-20260101120000-k3v9x2ab -o results.xlsx", cobra.ExactArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {

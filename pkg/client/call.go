@@ -116,13 +116,12 @@ func call[T any](ctx context.Context, c *Client, r request, options ...CallOptio
 }
 
 // repeat calls attempt again while it fails in a way that may pass.
-func repeat(ctx context.Context, attempt func() error) (err error) {
-	for try := range tries {
-		err = attempt()
-		if code := fault.CodeOf(err); code != fault.Unavailable && code != fault.Internal || try == tries-1 || retry.Backoff(ctx, 2*try+2) != nil {
-			break
-		}
-	}
+func repeat(ctx context.Context, attempt func() error) error {
+	err := retry.Outage(tries).Do(ctx, func() (bool, error) {
+		err := attempt()
+		code := fault.CodeOf(err)
+		return code == fault.Unavailable || code == fault.Internal, err
+	})
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -165,11 +164,11 @@ func failureOf(response *http.Response) error {
 		return &failure
 	}
 	code, message := fault.CodeFor(response.StatusCode), cmp.Or(failure.Message, strings.TrimSpace(string(text)))
-	advice := ""
+	refusal := fault.New(code, "%s answered %d: %.500s", response.Request.URL.Host, response.StatusCode, message)
 	if code == fault.Forbidden {
-		advice = "; check your credentials, and see `evalgate policy` for the rights that this needs"
+		return refusal.Advise("check your credentials, and see %s for the rights that this needs", fault.Action("policy"))
 	}
-	return fault.New(code, "%s answered %d: %.500s%s", response.Request.URL.Host, response.StatusCode, message, advice)
+	return refusal
 }
 
 // all yields every entry of a paged list, from r's token if it has one.

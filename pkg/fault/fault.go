@@ -30,16 +30,21 @@ type Error struct {
 	Code     Code      `json:"code"`
 	Message  string    `json:"message"`
 	Problems []Problem `json:"problems,omitempty"`
-	cause    error
+	// Remedy is set when the advice in Message names a parameter or an action.
+	Remedy *Remedy `json:"remedy,omitempty"`
+	// Name is set on the errors that programs tell apart from others of their code, with errors.Is.
+	Name  string `json:"name,omitempty"`
+	cause error
 }
 
 // Problem locates one mistake in a file or a batch. Message says how to fix it.
 type Problem struct {
-	Sheet   string `json:"sheet,omitempty"`
-	Line    int    `json:"line,omitempty" doc:"Line or row, from 1"`
-	Item    string `json:"item,omitempty"`
-	Field   string `json:"field,omitempty"`
-	Message string `json:"message"`
+	Sheet   string  `json:"sheet,omitempty"`
+	Line    int     `json:"line,omitempty" doc:"Line or row, from 1"`
+	Item    string  `json:"item,omitempty"`
+	Field   string  `json:"field,omitempty"`
+	Message string  `json:"message"`
+	Remedy  *Remedy `json:"remedy,omitempty"`
 }
 
 // New formats an error. A %w verb keeps its operand as the cause.
@@ -64,6 +69,20 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.cause }
+
+// Is reports whether target has the same Name, which unlike the error's identity survives the API.
+func (e *Error) Is(target error) bool {
+	other, ok := errors.AsType[*Error](target)
+	return ok && e.Name != "" && e.Name == other.Name
+}
+
+// ProblemOf returns err as a problem with a field, keeping its remedy.
+func ProblemOf(field string, err error) Problem {
+	if e, ok := err.(*Error); ok && e.Problems == nil { //nolint:errorlint // what wraps it adds words that the remedy lacks
+		return Problem{Field: field, Message: e.Message, Remedy: e.Remedy}
+	}
+	return Problem{Field: field, Message: err.Error()}
+}
 
 func (p Problem) String() string {
 	var where []string

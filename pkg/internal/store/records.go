@@ -12,7 +12,6 @@ import (
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/kit/retry"
 )
 
 // Format is the version written into every record and object.
@@ -141,7 +140,8 @@ func (s Store) Commit(ctx context.Context, writes ...Write) error {
 // Update applies change to a record, starting over whenever another writer gets in first.
 // change may run several times, and must cope with finding its own change already made.
 func Update[T any](ctx context.Context, s Store, key Key, change func(*T) error) (T, error) {
-	for try := 0; ; try++ {
+	var value T
+	err := UntilSettled(ctx, func() error {
 		doc, err := Get[T](ctx, s, key)
 		if err == nil {
 			err = change(&doc.Value)
@@ -149,13 +149,10 @@ func Update[T any](ctx context.Context, s Store, key Key, change func(*T) error)
 		if err == nil {
 			err = s.Commit(ctx, doc.Put())
 		}
-		if !errors.Is(err, ErrConflict) {
-			return doc.Value, err
-		}
-		if err := retry.Backoff(ctx, try); err != nil {
-			return doc.Value, err
-		}
-	}
+		value = doc.Value
+		return err
+	})
+	return value, err
 }
 
 // DeletePartition removes every record of a partition whose Sort starts with prefix.

@@ -9,9 +9,16 @@ import (
 
 // Retry makes a call that is safe to repeat up to five times, until it succeeds or conflicts.
 func Retry(ctx context.Context, call func() error) error {
-	for try := 0; ; try++ {
-		if err := call(); err == nil || errors.Is(err, ErrConflict) || try == 4 || retry.Backoff(ctx, 2*try) != nil {
-			return err
-		}
-	}
+	return retry.Outage(5).Do(ctx, func() (bool, error) {
+		err := call()
+		return err != nil && !errors.Is(err, ErrConflict), err
+	})
+}
+
+// UntilSettled repeats a read and its write for as long as another writer gets in between them.
+func UntilSettled(ctx context.Context, readAndWrite func() error) error {
+	return retry.Contention(0).Do(ctx, func() (bool, error) {
+		err := readAndWrite()
+		return errors.Is(err, ErrConflict), err
+	})
 }

@@ -104,7 +104,8 @@ func (c *Catalog) existing(ctx context.Context, t Target) (head, error) {
 }
 
 func notFound(t Target) error {
-	return fault.New(fault.NotFound, "project %q has no dataset %q; `evalgate dataset list` shows those it has", t.Project, t.Name)
+	return fault.New(fault.NotFound, "project %q has no dataset %q", t.Project, t.Name).
+		Advise("%s shows those it has", fault.Action("dataset list"))
 }
 
 func (c *Catalog) describe(h head) dataset.Dataset {

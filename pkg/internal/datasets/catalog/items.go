@@ -42,7 +42,8 @@ func (c *Catalog) Item(ctx context.Context, t Target, version, id string) (datas
 	}
 	item, found, err := s.Find(ctx, id)
 	if err == nil && !found {
-		err = fault.New(fault.NotFound, "%s has no item %q; `evalgate item list %[1]s` shows those it has", s.Version.Ref(), id)
+		err = fault.New(fault.NotFound, "%s has no item %q", s.Version.Ref(), id).
+			Advise("%s shows those it has", fault.Action("item list", s.Version.Ref().String()))
 	}
 	return item, err
 }

@@ -27,25 +27,26 @@ type lease struct {
 
 // await returns when nobody else holds the lease, having taken it if take is set.
 func (l *lease) await(ctx context.Context, take bool) error {
-	for try, start := 0, time.Now(); l.stop == nil; try++ {
+	if l.stop != nil {
+		return nil
+	}
+	start := time.Now()
+	polling := retry.Contention(0)
+	polling.Longest = 250 * time.Millisecond
+	return polling.Do(ctx, func() (bool, error) {
 		_, err := l.catalog.Store.Records.Get(ctx, l.key)
 		if errors.Is(err, store.ErrNotFound) {
 			if !take {
-				return nil
+				return false, nil
 			}
 			err = l.take(ctx)
 		}
 		if l.stop != nil || err != nil && !errors.Is(err, store.ErrConflict) {
-			return err
+			return false, err
 		}
-		if time.Since(start) > leasePatience && !patient(ctx) {
-			return fault.New(fault.Unavailable, "a long write to this dataset is under way; try again when it has finished")
-		}
-		if err := retry.Backoff(ctx, min(try, 6)); err != nil {
-			return err
-		}
-	}
-	return nil
+		waitOn := time.Since(start) <= leasePatience || patient(ctx)
+		return waitOn, fault.New(fault.Unavailable, "a long write to this dataset is under way; try again when it has finished")
+	})
 }
 
 type patientKey struct{}

@@ -167,7 +167,8 @@ func (g *merger) edit(old entry) error {
 	}
 	g.met[i] = entry{Item: dataset.Item{ID: old.ID}}
 	if g.Mode == dataset.Append {
-		g.refused = append(g.refused, g.stage.rows[i].problem("is already in the draft; use --mode upsert to update it, or give it another id"))
+		g.refused = append(g.refused, g.stage.rows[i].problem("is already in the draft").
+			Advise("use %s to update it, or give it another id", fault.Set("mode", string(dataset.Upsert))))
 		return g.out.add(old)
 	}
 	updated, _, err := g.update(old, g.stage.rows[i])

@@ -115,6 +115,7 @@ func (s *Stage) AddChecked(ctx context.Context, row Row, held media.Checker) ([]
 	problems, err = held.Missing(ctx, media.Stored(data)...)
 	for i, p := range problems {
 		problems[i] = row.problem("%s", p.Message)
+		problems[i].Remedy = p.Remedy
 	}
 	return problems, err
 }

@@ -56,7 +56,8 @@ func (c *Catalog) resolve(ctx context.Context, h head, version string) (versionR
 	number, err := strconv.Atoi(version)
 	switch {
 	case version == dataset.Latest && d.LatestVersion == 0:
-		return versionRecord{}, fault.New(fault.NotFound, "dataset %q has no version yet; run `evalgate dataset publish %[1]s`, or use %[1]s@draft", d.Name)
+		return versionRecord{}, fault.New(fault.NotFound, "dataset %q has no version yet", d.Name).
+			Advise("run %s, or use %s@draft", fault.Action("dataset publish", d.Name), fault.Words(d.Name))
 	case version == dataset.Latest:
 		number = d.LatestVersion
 	case err != nil:
@@ -68,7 +69,8 @@ func (c *Catalog) resolve(ctx context.Context, h head, version string) (versionR
 	}
 	doc, err := store.Get[versionRecord](ctx, c.Store, versionKey(d.UID, number))
 	if errors.Is(err, store.ErrNotFound) {
-		err = fault.New(fault.NotFound, "dataset %q has no version %s; `evalgate dataset versions %[1]s` shows those it has", d.Name, version)
+		err = fault.New(fault.NotFound, "dataset %q has no version %s", d.Name, version).
+			Advise("%s shows those it has", fault.Action("dataset versions", d.Name))
 	}
 	return doc.Value, err
 }

@@ -119,7 +119,10 @@ func tryWrite[R any](ctx context.Context, c *Catalog, t Target, op operation, ch
 }
 
 // ErrKeyReused refuses an idempotency key that came with another request before.
-var ErrKeyReused = fault.New(fault.Conflict, "this idempotency key was used for a different request; use a new key for each")
+var ErrKeyReused = &fault.Error{
+	Code: fault.Conflict, Name: "key_reused",
+	Message: "this idempotency key was used for a different request; use a new key for each",
+}
 
 // receiptID keeps one caller's keys from another's.
 func (t Target) receiptID(ctx context.Context) string {

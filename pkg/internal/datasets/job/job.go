@@ -136,7 +136,8 @@ func (s *Service) Get(ctx context.Context, t catalog.Target, id string) (dataset
 	}
 	if r.Job.Status == dataset.JobRunning && s.Now().After(r.Due) {
 		r.Job.Status = dataset.JobFailed
-		r.Job.Error = fault.New(fault.Unavailable, "the %s job's worker stopped. It wrote everything or nothing: see `evalgate dataset log %s`, then try again", r.Job.Kind, t.Name)
+		r.Job.Error = fault.New(fault.Unavailable, "the %s job's worker stopped. It wrote everything or nothing:", r.Job.Kind).
+			Advise("see %s, then try again", fault.Action("dataset log", t.Name))
 		if err := s.save(ctx, &doc); errors.Is(err, store.ErrConflict) {
 			return s.Get(ctx, t, id)
 		} else if err != nil {

@@ -63,7 +63,8 @@ func (l Library) Open(ctx context.Context, url string) (io.ReadCloser, int64, er
 	}
 	body, size, err := l.Blobs.Open(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fault.New(fault.NotFound, "this dataset does not hold %s; store the file with `evalgate media add`, or, to bring media from another dataset, export that as zip", url)
+		err = fault.New(fault.NotFound, "this dataset does not hold %s", url).
+			Advise("store the file with %s, or, to bring media from another dataset, export that as zip", fault.Action("media add"))
 	}
 	return body, size, err
 }

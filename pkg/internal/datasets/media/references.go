@@ -48,7 +48,7 @@ func (c Checker) Missing(ctx context.Context, files ...dataset.Media) ([]fault.P
 		}
 		body, _, err := c.library.Open(ctx, file.URL)
 		if fault.CodeOf(err) == fault.NotFound {
-			return []fault.Problem{{Message: err.Error()}}, nil
+			return []fault.Problem{fault.ProblemOf("", err)}, nil
 		} else if err != nil {
 			return nil, err
 		}

@@ -12,7 +12,12 @@ import (
 	"evalgate/pkg/fault"
 )
 
-func (f *File) openCSV(t textFile, head []byte) error {
+func (f *File) readCSV(in *input) error {
+	t, err := in.text()
+	if err != nil {
+		return err
+	}
+	head := t.head
 	d := dialect{text: t, newline: '\n'}
 	if bytes.IndexByte(head, '\r') >= 0 && firstBreakIsCR(head) {
 		d.newline = '\r'
@@ -25,7 +30,6 @@ func (f *File) openCSV(t textFile, head []byte) error {
 			given = string(rest[:1])
 		}
 	}
-	var err error
 	if given == "" {
 		d.delimiter, err = d.detect(f.Reading)
 	} else {
@@ -134,7 +138,7 @@ func (r *csvReader) record(cells []Cell) ([]Cell, error) {
 	delimiter := []byte(r.delimiter)
 	for more := true; more; {
 		if len(cells) == MaxWidth {
-			return nil, fault.New(fault.Invalid, "line %d has more than %d cells; check --delimiter", r.start, MaxWidth)
+			return nil, fault.New(fault.Invalid, "line %d has more than %d cells", r.start, MaxWidth).Advise("check %s", delimiterParameter)
 		}
 		if r.spaced && len(cells) > 0 {
 			r.rest = bytes.TrimPrefix(r.rest, []byte(" "))

@@ -143,7 +143,8 @@ func (d dialect) detect(reading dataset.Reading) (string, error) {
 		}
 	}
 	if rival != "" {
-		return "", fault.New(fault.Invalid, "the cells could be separated by %q or by %q; say which with --delimiter", best, rival)
+		return "", fault.New(fault.Invalid, "the cells could be separated by %q or by %q", best, rival).
+			Advise("say which with %s", delimiterParameter)
 	}
 	return best, nil
 }
@@ -159,7 +160,8 @@ func (f *File) frame(all rows) error {
 	case err != nil:
 		return err
 	case f.Reading.HeaderRow > 0 && (len(top) == 0 || top[0].Line != f.Reading.HeaderRow):
-		return fault.New(fault.Invalid, "%s %d is empty, so it cannot be the header; correct --header-row", unit, f.Reading.HeaderRow)
+		return fault.New(fault.Invalid, "%s %d is empty, so it cannot be the header", unit, f.Reading.HeaderRow).
+			Advise("correct %s", headerRow)
 	case len(top) == 0:
 		f.Rows = func(func(Row, error) bool) {}
 		return nil
@@ -182,8 +184,8 @@ func (f *File) frame(all rows) error {
 		valueBelow := func(row Row) bool { return i < len(row.Cells) && isValue(row.Cells[i]) }
 		exported := header.Cells[len(header.Cells)-1].Text == dataset.RevisionColumn
 		if f.Reading.HeaderRow == 0 && !exported && isValue(cell) && (len(below) == 0 || slices.ContainsFunc(below, valueBelow)) {
-			return fault.New(fault.Invalid, "%s %d looks like data, not headings, as it holds the value %.40s; "+
-				"use --no-header if the file has none, or --header-row N to name the %[1]s that has them", unit, header.Line, cell.Text)
+			return fault.New(fault.Invalid, "%s %d looks like data, not headings, as it holds the value %.40s", unit, header.Line, cell.Text).
+				Advise("use %s if the file has none, or %s to name the %s that has them", noHeader, fault.Set("header_row", "N"), fault.Words(unit))
 		}
 	}
 	if titles > 0 {
@@ -214,8 +216,10 @@ func (f *File) body(all rows, headerLine int) rows {
 			case row.Line <= headerLine || last == 0 && !kept:
 				continue
 			case last > width && isCSV:
-				row.Problem = fmt.Sprintf("has %d cells where the header has %d; put quotes around a cell that holds %q, or check --delimiter and --header-row",
-					len(row.Cells), width, f.Reading.Delimiter)
+				wide := fault.New(fault.Invalid, "has %d cells where the header has %d", len(row.Cells), width).
+					Advise("put quotes around a cell that holds %s, or check %s and %s",
+						fault.Words(strconv.Quote(f.Reading.Delimiter)), delimiterParameter, headerRow)
+				row.Problem, row.Remedy = wide.Message, wide.Remedy
 			case last > width:
 				row.Problem = fmt.Sprintf("has a value in column %s, which has no heading; add one, or clear the cell", ColumnLetters(last-1))
 			case len(row.Cells) < needed && isCSV:

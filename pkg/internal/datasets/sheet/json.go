@@ -31,9 +31,20 @@ func startsJSON(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("{"))
 }
 
-func (f *File) openJSON(t textFile, start []byte) error {
+func isJSON(in *input) (bool, error) {
+	t, err := in.text()
+	return err == nil && in.reading.Delimiter == "" && startsJSON(t.start()), err
+}
+
+// readJSON reads both JSON formats, which differ only in how the items are laid out.
+func (f *File) readJSON(in *input) error {
+	t, err := in.text()
+	if err != nil {
+		return err
+	}
+	start := t.start()
 	if f.Reading.HeaderRow > 0 || f.Reading.NoHeader {
-		return fault.New(fault.Invalid, "the file is JSON, which has no header; leave out --header-row and --no-header")
+		return fault.New(fault.Invalid, "the file is JSON, which has no header").Advise("leave out %s and %s", headerRow, noHeader)
 	}
 	if start[0] == '/' || start[0] == '#' {
 		return fault.New(fault.Invalid, "the file starts with a comment, and JSON has none; remove the comment lines")
@@ -44,7 +55,7 @@ func (f *File) openJSON(t textFile, start []byte) error {
 		return nil
 	}
 	var wrapped, spread bool
-	err := t.read(func(in *bufio.Reader) error {
+	err = t.read(func(in *bufio.Reader) error {
 		wrapped, spread = newJSONStream(t, in).inspect()
 		return nil
 	})

@@ -3,7 +3,6 @@
 package sheet
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"iter"
@@ -11,7 +10,6 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/datasets/sheet/xls"
 )
 
 const (
@@ -19,6 +17,15 @@ const (
 	MaxWidth = 16384
 	// maxRowBytes bounds what is held to read one row. A row may be read and still be too large for an item.
 	maxRowBytes = 16 << 20
+)
+
+// The parameters of dataset.Reading, as advice names them.
+var (
+	headerRow          = fault.Parameter("header_row")
+	noHeader           = fault.Parameter("no_header")
+	delimiterParameter = fault.Parameter("delimiter")
+	encodingParameter  = fault.Parameter("encoding")
+	sheetParameter     = fault.Parameter("sheet")
 )
 
 // Kind is what a file says that a cell holds.
@@ -51,6 +58,8 @@ type Row struct {
 	JSON []byte
 	// Problem, unless empty, says why the row cannot be used.
 	Problem string
+	// Remedy is set if the advice in Problem names a parameter.
+	Remedy *fault.Remedy
 }
 
 // rows yields from the start each time. A row's memory is its own, and an error is the last thing yielded.
@@ -78,29 +87,27 @@ type File struct {
 // Open tells a file's format from its content, and finds its header. Close the File when done.
 func Open(content *io.SectionReader, reading dataset.Reading) (*File, error) {
 	if reading.HeaderRow < 0 || reading.HeaderRow > 0 && reading.NoHeader {
-		return nil, fault.New(fault.Invalid, "give either --header-row, counting from 1, or --no-header")
+		return nil, fault.New(fault.Invalid, "").Advise("give either %s, counting from 1, or %s", headerRow, noHeader)
 	}
-	head := make([]byte, 8)
-	n, err := content.ReadAt(head, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	in, err := newInput(content, reading)
+	if err != nil {
 		return nil, err
 	}
 	f := &File{Reading: reading}
-	switch head = head[:n]; {
-	case bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06")):
-		err = f.openZip(content)
-	case xls.Recognize(head):
-		err = f.openXLS(content)
-	default:
-		err = f.openText(func() (io.ReadCloser, error) {
-			return io.NopCloser(io.NewSectionReader(content, 0, content.Size())), nil
-		})
-	}
-	if err != nil {
+	if err := f.read(in); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *File) read(in *input) error {
+	format, err := recognise(in)
+	if err != nil {
+		return err
+	}
+	f.Format = format.Name
+	return format.read(f, in)
 }
 
 // Close frees the file's scratch space.

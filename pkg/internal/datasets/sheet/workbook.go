@@ -24,7 +24,7 @@ type tab struct {
 // choose frames the sheet that was asked for, or else the first visible one that has a value.
 func (f *File) choose(tabs []tab) error {
 	if f.Reading.Delimiter != "" || f.Reading.Encoding != "" {
-		return fault.New(fault.Invalid, "the file is a workbook, not text; leave out --delimiter and --encoding")
+		return fault.New(fault.Invalid, "the file is a workbook, not text").Advise("leave out %s and %s", delimiterParameter, encodingParameter)
 	}
 	if len(tabs) == 0 {
 		return xls.ErrDamaged
@@ -52,7 +52,8 @@ func (f *File) choose(tabs []tab) error {
 		}
 	}
 	if len(used) > 1 && widths[0] == 1 && widths[1] > 1 {
-		return fault.New(fault.Invalid, "the first sheet, %q, has one column and may be only a cover; name the sheet to read with --sheet (the workbook has: %s)", used[0].name, names)
+		return fault.New(fault.Invalid, "the first sheet, %q, has one column and may be only a cover", used[0].name).
+			Advise("name the sheet to read with %s (the workbook has: %s)", sheetParameter, fault.Words(names))
 	}
 	if len(used) > 1 {
 		f.Notes = append(f.Notes, fmt.Sprintf("read only the sheet %q (of: %s); --sheet names another", used[0].name, names))
@@ -165,8 +166,10 @@ func booleanCell(value bool) Cell { return Cell{strconv.FormatBool(value), Boole
 // maxCompoundDirectoryBytes is far more than the directory of a real workbook of 500 MB needs.
 const maxCompoundDirectoryBytes = 8 << 20
 
-func (f *File) openXLS(content *io.SectionReader) error {
-	f.Format = dataset.FormatXLS
+func isXLS(in *input) (bool, error) { return xls.Recognize(in.magic), nil }
+
+func (f *File) readXLS(in *input) error {
+	content := in.content
 	stream, err := spool.New()
 	if err != nil {
 		return err

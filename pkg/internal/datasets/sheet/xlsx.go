@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/sheet/xls"
 )
@@ -96,8 +95,19 @@ func (b *xlsxBook) related(name string) (byID, byType map[string]string, _ error
 	return byID, byType, err
 }
 
-func (f *File) openXLSX(a *Archive) error {
-	f.Format = dataset.FormatXLSX
+func isXLSX(in *input) (bool, error) {
+	if zipped, err := isZip(in); !zipped {
+		return false, err
+	}
+	a, err := in.archive()
+	return err == nil && a.files["[Content_Types].xml"] != nil, err
+}
+
+func (f *File) readXLSX(in *input) error {
+	a, err := in.archive()
+	if err != nil {
+		return err
+	}
 	b := &xlsxBook{archive: a}
 	f.cleanup = append(f.cleanup, b.shared.close)
 	_, root, err := b.related("")

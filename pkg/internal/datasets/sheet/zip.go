@@ -83,21 +83,24 @@ func cleanPath(name string) (clean string, inside bool) {
 	return clean, !path.IsAbs(clean) && !hasDrive && clean != ".." && !strings.HasPrefix(clean, "../")
 }
 
-func (f *File) openZip(content *io.SectionReader) error {
-	a, err := openArchive(content)
+func isZip(in *input) (bool, error) {
+	return in.startsWith("PK\x03\x04") || in.startsWith("PK\x05\x06"), nil
+}
+
+func (f *File) readZip(in *input) error {
+	a, err := in.archive()
 	switch {
 	case err != nil:
 		return err
-	case a.files["[Content_Types].xml"] != nil:
-		return f.openXLSX(a)
 	case a.files["mimetype"] != nil || a.files["Index/Document.iwa"] != nil:
 		return fault.New(fault.Invalid, "the file is an OpenDocument or Numbers file; save it as .xlsx or .csv")
 	}
+	texts := endings(func(format Format) bool { return !format.Binary })
 	var indexes, tables []string
 	for name := range a.files {
 		if strings.EqualFold(path.Base(name), IndexName) {
 			indexes = append(indexes, name)
-		} else if slices.Contains([]string{".csv", ".tsv", ".jsonl", ".json"}, strings.ToLower(path.Ext(name))) {
+		} else if slices.Contains(texts, strings.ToLower(strings.TrimPrefix(path.Ext(name), "."))) {
 			tables = append(tables, name)
 		}
 	}
@@ -105,10 +108,11 @@ func (f *File) openZip(content *io.SectionReader) error {
 		indexes = tables
 	}
 	if len(indexes) != 1 {
-		return fault.New(fault.Invalid, "the zip must hold one %s, or else one csv, tsv, jsonl or json file, but it has %d; pack it again", IndexName, len(indexes))
+		return fault.New(fault.Invalid, "the zip must hold one %s, or else one %s file, but it has %d; pack it again",
+			IndexName, OneOf(texts), len(indexes))
 	}
 	a.folder = path.Dir(indexes[0])
-	err = f.openText(func() (io.ReadCloser, error) { return openEntry(a.files[indexes[0]]) })
+	err = f.read(newTextInput(func() (io.ReadCloser, error) { return a.Open(indexes[0]) }, f.Reading))
 	f.Format, f.Archive = dataset.FormatZip, a
 	return err
 }

@@ -126,7 +126,8 @@ func (s *Service) selected(ctx context.Context, d dataset.Dataset, selection dat
 		}
 	}
 	missing := func(what, name string) error {
-		return fault.New(fault.NotFound, "dataset %q has no staged %s %q; `evalgate staged list %[1]s` shows what is waiting", d.Name, what, name)
+		return fault.New(fault.NotFound, "dataset %q has no staged %s %q", d.Name, what, name).
+			Advise("%s shows what is waiting", fault.Action("staged list", d.Name))
 	}
 	for _, id := range selection.IDs {
 		if !found[id] {

@@ -3,7 +3,6 @@ package staging
 import (
 	"bytes"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"evalgate/pkg/internal/datasets/describe"
 	"evalgate/pkg/internal/datasets/media"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
 
@@ -119,7 +117,7 @@ func widen(layout dataset.Layout, observed bool) dataset.Layout {
 
 // strike marks places of a batch as reviewed, and removes the batch with its items when none is left.
 func (s *Service) strike(ctx context.Context, key store.Key, places []int) error {
-	for try := 0; ; try++ {
+	return store.UntilSettled(ctx, func() error {
 		doc, err := store.GetOrZero[batch](ctx, s.Store, key)
 		if err != nil || doc.Tag == "" {
 			return err
@@ -127,15 +125,11 @@ func (s *Service) strike(ctx context.Context, key store.Key, places []int) error
 		b := &doc.Value
 		b.Reviewed = slices.Compact(slices.Sorted(slices.Values(append(b.Reviewed, places...))))
 		if len(b.Reviewed) < b.Count {
-			err = s.Store.Commit(ctx, doc.Put())
-		} else if err = s.Store.Commit(ctx, doc.Delete()); err == nil {
-			return s.Store.Blobs.Delete(ctx, b.Items.Key)
+			return s.Store.Commit(ctx, doc.Put())
 		}
-		if !errors.Is(err, store.ErrConflict) {
+		if err := s.Store.Commit(ctx, doc.Delete()); err != nil {
 			return err
 		}
-		if err := retry.Backoff(ctx, try); err != nil {
-			return err
-		}
-	}
+		return s.Store.Blobs.Delete(ctx, b.Items.Key)
+	})
 }

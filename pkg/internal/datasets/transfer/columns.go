@@ -36,7 +36,7 @@ func (s *Service) ChangeColumn(ctx context.Context, task *job.Task, change datas
 			row, _ := jsonval.Members(item.Data)
 			row, err := edit(row)
 			if err != nil {
-				return nil, []fault.Problem{{Field: change.Name, Message: err.Error()}}
+				return nil, []fault.Problem{fault.ProblemOf(change.Name, err)}
 			}
 			return row.JSON(), nil
 		}, nil
@@ -59,7 +59,8 @@ func planChange(layout *dataset.Layout, change dataset.ColumnChange) (rowEdit, e
 	at := slices.IndexFunc(layout.Columns, func(c dataset.Column) bool { return c.Name == old.Name })
 	if change.Action == dataset.DropColumn {
 		if layout.Key == old.Name {
-			return nil, fault.New(fault.Invalid, "%q is the table's key, which gives the items their ids; import with another --key first", old.Name)
+			return nil, fault.New(fault.Invalid, "%q is the table's key, which gives the items their ids", old.Name).
+				Advise("import with another %s first", fault.Parameter("key"))
 		}
 		layout.Columns = slices.Delete(layout.Columns, at, at+1)
 		return func(row jsonval.Object) (jsonval.Object, error) { return row.Without(old.Name), nil }, nil

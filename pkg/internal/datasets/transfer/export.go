@@ -61,17 +61,15 @@ func (s *Service) Export(ctx context.Context, task *job.Task, in ExportRequest) 
 		e.items = func(yield func(dataset.Item, error) bool) { yield(dataset.Item{Data: example(e.layout)}, nil) }
 	}
 	return s.Produce(ctx, task, result, func(w io.Writer) error {
-		switch result.Format {
-		case dataset.FormatJSONL:
-			return e.writeJSON(w, "", "\n", "\n", "")
-		case dataset.FormatJSON:
-			return e.writeJSON(w, "[\n", ",\n", "\n", "]\n")
-		case dataset.FormatCSV, dataset.FormatXLSX:
-			return e.writeSheet(w, result.Format)
-		case dataset.FormatZip:
+		switch format := sheet.Lookup(result.Format); {
+		case format.NewItems != nil:
+			return e.writeItems(format.NewItems(w))
+		case format.Tabular():
+			return e.writeSheet(w, format)
+		case format.Packed:
 			return e.writeZip(ctx, w)
 		}
-		return fault.New(fault.Invalid, "format %q cannot be written: use jsonl, json, csv, xlsx or zip", result.Format)
+		return fault.New(fault.Invalid, "format %q cannot be written: use %s", result.Format, sheet.OneOf(sheet.ExportNames()))
 	})
 }
 
@@ -92,13 +90,12 @@ func (s *Service) Produce(ctx context.Context, task *job.Task, result dataset.Ex
 
 func (e *exporter) isTable() bool { return e.layout.Schema == dataset.Table }
 
-// writeJSON writes start, the items with between between them and last after them, and end.
-func (e *exporter) writeJSON(w io.Writer, start, between, last, end string) error {
+// writeItems gives a table's rows their headings and ids.
+func (e *exporter) writeItems(out sheet.ItemWriter) error {
 	headings := map[string]string{}
 	for _, column := range e.layout.Columns {
 		headings[column.Name] = column.Heading()
 	}
-	before, after := start, start+end
 	for item, err := range e.items {
 		if err != nil {
 			return err
@@ -113,13 +110,11 @@ func (e *exporter) writeJSON(w io.Writer, start, between, last, end string) erro
 			}
 			item.Data = members.JSON()
 		}
-		if _, err := w.Write(append([]byte(before), item.Data...)); err != nil {
+		if err := out.Write(item.Data); err != nil {
 			return err
 		}
-		before, after = between, last+end
 	}
-	_, err := io.WriteString(w, after)
-	return err
+	return out.Close()
 }
 
 // fields returns a table's columns, or the keys that scenarios have, in the order in which they first appear.
@@ -155,14 +150,6 @@ func (e *exporter) fields() (fields []field, _ error) {
 	return fields, nil
 }
 
-// NewSheet returns the writer of a workbook, or else of CSV.
-func NewSheet(w io.Writer, format dataset.Format) (sheet.Writer, error) {
-	if format == dataset.FormatXLSX {
-		return sheet.NewXLSX(w)
-	}
-	return sheet.NewCSV(w), nil
-}
-
 // framed adds the system columns to a row: a table's id first, and the mark last.
 func (e *exporter) framed(id string, cells []sheet.Cell, mark string) []sheet.Cell {
 	if e.mark == "" {
@@ -174,12 +161,12 @@ func (e *exporter) framed(id string, cells []sheet.Cell, mark string) []sheet.Ce
 	return append(cells, TextCells(mark)...)
 }
 
-func (e *exporter) writeSheet(w io.Writer, format dataset.Format) error {
+func (e *exporter) writeSheet(w io.Writer, format sheet.Format) error {
 	fields, err := e.fields()
 	if err != nil {
 		return err
 	}
-	out, err := NewSheet(w, format)
+	out, err := format.NewTable(w)
 	if err != nil {
 		return err
 	}
@@ -192,7 +179,7 @@ func (e *exporter) writeSheet(w io.Writer, format dataset.Format) error {
 	if err := out.Write(e.framed(dataset.IDColumn, header, dataset.RevisionColumn)); err != nil {
 		return err
 	}
-	in := form{csv: format != dataset.FormatXLSX, marked: true}
+	in := form{csv: !format.TypedCells, marked: true}
 	for item, err := range e.items {
 		if err != nil {
 			return err
@@ -253,7 +240,7 @@ func (e *exporter) writeZip(ctx context.Context, w io.Writer) error {
 		return write(out)
 	}
 	e.media = &outgoing{paths: map[string]string{}}
-	err := add(sheet.IndexName, zip.Deflate, func(w io.Writer) error { return e.writeSheet(w, dataset.FormatCSV) })
+	err := add(sheet.IndexName, zip.Deflate, func(w io.Writer) error { return e.writeSheet(w, sheet.CSV()) })
 	if err == nil {
 		err = add(layoutName, zip.Deflate, func(w io.Writer) error {
 			_, err := w.Write(jsonval.Encode(layoutFile{1, e.layout}))

@@ -138,14 +138,16 @@ func (im *importer) plan(ctx context.Context, content *io.SectionReader) error {
 		return err
 	}
 	if im.source.rows == 0 && (im.draft.Items > 0 || !im.source.isSheet() && im.Create != nil) {
-		return fault.New(fault.Invalid, "the file has no items, so nothing was written; check that it is the right file, and --sheet if it is a workbook")
+		return fault.New(fault.Invalid, "the file has no items, so nothing was written").
+			Advise("check that it is the right file, and %s if it is a workbook", fault.Parameter("sheet"))
 	}
 	if err := im.mapFields(); err != nil {
 		return err
 	}
 	hasIDs := slices.ContainsFunc(im.source.fields, func(f field) bool { return f.name == dataset.IDColumn })
 	if table && im.Mode == dataset.Upsert && im.layout.Key == "" && !hasIDs && im.draft.Items > 0 {
-		return fault.New(fault.Invalid, "an upsert must tell which rows it updates; keep the column %s of an export, or name your own with --key", dataset.IDColumn)
+		return fault.New(fault.Invalid, "an upsert must tell which rows it updates").
+			Advise("keep the column %s of an export, or name your own with %s", fault.Words(dataset.IDColumn), fault.Parameter("key"))
 	}
 	im.stage, err = catalog.NewStage(im.layout)
 	return err
@@ -181,7 +183,7 @@ func (im *importer) stageRow(ctx context.Context, row sheet.Row, order []int) (d
 	var problems []fault.Problem
 	switch {
 	case row.Problem != "":
-		problems = []fault.Problem{{Message: row.Problem}}
+		problems = []fault.Problem{{Message: row.Problem, Remedy: row.Remedy}}
 	case im.source.isSheet():
 		out, members, problems = im.source.sheetItem(row, order)
 	case im.layout.Schema == dataset.Table:

@@ -90,7 +90,8 @@ func (im *importer) mapFields() error {
 		return im.mapColumns()
 	}
 	if im.Key != "" && !slices.Contains(scenarioTexts[:3], im.Key) {
-		return fault.New(fault.Invalid, "scenarios are identified by scenario_id; leave out --key, or use --schema table")
+		return fault.New(fault.Invalid, "scenarios are identified by scenario_id").
+			Advise("leave out %s, or use %s", fault.Parameter("key"), fault.Set("schema", "table"))
 	}
 	return nil
 }
@@ -126,11 +127,13 @@ func (im *importer) mapColumns() error {
 			continue
 		}
 		if len(layout.Columns) == dataset.MaxColumns {
-			return fault.New(fault.Invalid, "with %q the table would have more than the limit of %d columns; leave some out, each with --map HEADING=", f.heading, dataset.MaxColumns)
+			return fault.New(fault.Invalid, "with %q the table would have more than the limit of %d columns", f.heading, dataset.MaxColumns).
+				Advise("leave some out, each with %s", fault.Set("map", "HEADING="))
 		}
 		if at := slices.IndexFunc(layout.Columns, func(c dataset.Column) bool { return c.Heading() == f.name }); at >= 0 {
 			other := s.fields[owner[layout.Columns[at].Name]]
-			return fault.New(fault.Invalid, "both %q and %q would go to the column %q; send one elsewhere with --map", other.heading, f.heading, f.name)
+			return fault.New(fault.Invalid, "both %q and %q would go to the column %q", other.heading, f.heading, f.name).
+				Advise("send one elsewhere with %s", fault.Parameter("map"))
 		}
 		column := im.newColumn(f.name, s.evidence[i])
 		s.fields[i].name, owner[column.Name] = column.Name, i
@@ -200,7 +203,8 @@ func (im *importer) declare() error {
 			return fault.New(fault.Invalid, "--type: %w", err)
 		}
 		if t := im.Types[name]; t != column.Type && !im.isNew(column.Name) && im.draft.Items > 0 && im.Mode != dataset.Replace {
-			return fault.New(fault.Invalid, "the column %q has the type %s; change that first, with `evalgate column retype %s %s %s`", column.Name, column.Type, im.draft.Name, column.Name, t)
+			return fault.New(fault.Invalid, "the column %q has the type %s", column.Name, column.Type).
+				Advise("change that first, with %s", fault.Action("column retype", im.draft.Name, column.Name, string(t)))
 		}
 		column.Type = im.Types[name]
 	}

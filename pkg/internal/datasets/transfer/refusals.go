@@ -61,11 +61,11 @@ func (r *refusals) add(row sheet.Row, problems ...fault.Problem) {
 }
 
 func (r *refusals) failure(total int) error {
-	advice := "correct them, or import the others with --skip-invalid"
+	failure := fault.New(fault.Invalid, "nothing was written, because %d of %d rows are refused", r.Rows, total).With(r.Problems...)
 	if r.Rows == total {
-		advice = "correct them and try again"
+		return failure.Advise("correct them and try again:")
 	}
-	return fault.New(fault.Invalid, "nothing was written, because %d of %d rows are refused; %s:", r.Rows, total, advice).With(r.Problems...)
+	return failure.Advise("correct them, or import the others with %s:", fault.Parameter("skip_invalid"))
 }
 
 // save returns the file's id, or "" if no row was refused.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/kit/jsonval"
@@ -42,14 +43,22 @@ func overQuota(format string, args ...any) error {
 	return &exception{status: http.StatusPaymentRequired, Type: "ServiceQuotaExceededException", Message: fmt.Sprintf(format, args...)}
 }
 
+// operationFor words advice with AgentCore's own operation, where it has one.
+func operationFor(term fault.Term) string {
+	if term.Parameter == "mode" && term.Value == string(dataset.Upsert) {
+		return "UpdateDatasetExamples"
+	}
+	return fault.CommandLine(term)
+}
+
 func exceptionFor(err error) *exception {
 	if e, ok := errors.AsType[*exception](err); ok {
 		return e
 	}
-	f := fault.Public(err)
-	if f.Message == catalog.ErrKeyReused.Message {
+	if errors.Is(err, catalog.ErrKeyReused) {
 		return validation("IdempotentParameterMismatchException", "this clientToken came with a different request before; use a new one for each")
 	}
+	f := fault.Public(err).Worded(operationFor)
 	message, fields := f.Message, []fieldProblem(nil)
 	for _, p := range f.Problems {
 		name := p.Field
@@ -58,7 +67,7 @@ func exceptionFor(err error) *exception {
 		}
 		fields = append(fields, fieldProblem{name, p.Message})
 		p.Line, p.Field = 0, name
-		message += "\n  " + strings.Replace(p.String(), "--mode upsert", "UpdateDatasetExamples", 1)
+		message += "\n  " + p.String()
 	}
 	switch f.Code {
 	case fault.Invalid, fault.Unsupported:

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/sheet"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/text"
 )
@@ -39,6 +41,8 @@ func formats() template.FuncMap {
 		"lines":    func(text string) int { return min(strings.Count(text, "\n")+1+len(text)/90, 16) },
 		"value":    func(number *float64) string { return strconv.FormatFloat(*number, 'g', 4, 64) },
 		"indented": indented,
+		"worded":   func(p fault.Problem) fault.Problem { return p.Worded(labelOf) },
+		"formats":  sheet.Formats,
 		"escaped":  url.QueryEscape,
 	}
 }

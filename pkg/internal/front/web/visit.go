@@ -193,6 +193,9 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 // render answers with a page. tab is the dataset's tab that it belongs to, if any.
 func (v *visit) render(name, tab, title string, page any) error {
 	v.Tab, v.Title, v.Page = tab, title, page
+	if v.Error != nil {
+		v.Error = v.Error.Worded(labelOf)
+	}
 	var out bytes.Buffer
 	if err := templates()[name].ExecuteTemplate(&out, "layout", v); err != nil {
 		return err

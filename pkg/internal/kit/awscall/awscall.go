@@ -21,6 +21,7 @@ func Persistent(cfg aws.Config) aws.Config {
 	cfg.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.RateLimiter = 9, ratelimit.None
+			// The SDK's own pauses start at up to two seconds, which an API request does not have.
 			o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 				return rand.N(10 * time.Millisecond << attempt), nil
 			})

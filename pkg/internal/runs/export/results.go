@@ -37,13 +37,14 @@ type Request struct {
 func (s *Service) Run(ctx context.Context, task *job.Task, in Request) (dataset.ExportResult, error) {
 	run, err := s.Runner.Get(ctx, task.Target, in.Run)
 	result := dataset.ExportResult{Format: cmp.Or(in.Format, dataset.FormatCSV), Rows: run.Attempts}
+	format := sheet.Lookup(result.Format)
 	switch {
 	case err != nil:
 		return result, err
-	case result.Format != dataset.FormatCSV && result.Format != dataset.FormatXLSX:
-		return result, fault.New(fault.Invalid, "a run is exported as csv or xlsx, not %q", result.Format)
+	case !format.Tabular():
+		return result, fault.New(fault.Invalid, "a run is exported as %s, not %q", sheet.OneOf(sheet.Names(sheet.Format.Tabular)), result.Format)
 	case run.Status == eval.Running:
-		return result, fault.New(fault.Conflict, "run %s has not finished; `evalgate run wait %[1]s` waits for it", run.ID)
+		return result, fault.New(fault.Conflict, "run %s has not finished", run.ID).Advise("%s waits for it", fault.Action("run wait", run.ID))
 	}
 	header := transfer.TextCells("scenario", "trial", "outcome", "reason", "input", "expected_response", "actual_output", "tools", "latency_ms")
 	for _, evaluator := range run.Evaluators {
@@ -56,7 +57,7 @@ func (s *Service) Run(ctx context.Context, task *job.Task, in Request) (dataset.
 	}
 	header = append(header, items.header()...)
 	return s.Transfer.Produce(ctx, task, result, func(w io.Writer) error {
-		out, err := transfer.NewSheet(w, result.Format)
+		out, err := format.NewTable(w)
 		if err == nil {
 			err = out.Write(header)
 		}

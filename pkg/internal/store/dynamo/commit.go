@@ -26,23 +26,20 @@ func (r *Records) Commit(ctx context.Context, writes ...store.Write) error {
 	for i, w := range writes {
 		actions[i] = r.action(w)
 	}
-	for try := range contentionTries {
+	return retry.Contention(contentionTries).Do(ctx, func() (bool, error) {
 		err := r.send(ctx, token, actions)
 		cancelled, _ := errors.AsType[*types.TransactionCanceledException](err)
 		switch {
 		case is[*types.ConditionalCheckFailedException](err), cancelledFor(cancelled, "ConditionalCheckFailed"):
-			return store.ErrConflict
+			return false, store.ErrConflict
 		case cancelledFor(cancelled, "TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded"):
 			token = store.NewID()
 		case is[*types.TransactionConflictException](err), is[*types.TransactionInProgressException](err):
 		default:
-			return awscall.Explain("DynamoDB", err)
+			return false, awscall.Explain("DynamoDB", err)
 		}
-		if err := retry.Backoff(ctx, try); err != nil {
-			return err
-		}
-	}
-	return fault.New(fault.Unavailable, "too many others are writing the same record; try again")
+		return true, fault.New(fault.Unavailable, "too many others are writing the same record; try again")
+	})
 }
 
 func is[E error](err error) bool {

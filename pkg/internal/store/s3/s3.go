@@ -95,22 +95,18 @@ func (b *Blobs) Delete(ctx context.Context, keys ...string) error {
 
 // deleteAll sends again those that fail inside a successful answer.
 func (b *Blobs) deleteAll(ctx context.Context, objects []types.ObjectIdentifier) error {
-	for try := 0; ; try++ {
+	return retry.Contention(deleteTries+1).Do(ctx, func() (bool, error) {
 		out, err := b.api.DeleteObjects(ctx, &s3.DeleteObjectsInput{Bucket: b.bucket, Delete: &types.Delete{Objects: objects, Quiet: new(true)}})
 		if err != nil || len(out.Errors) == 0 {
-			return awscall.Explain("S3", err)
-		}
-		if first := out.Errors[0]; try == deleteTries {
-			return fmt.Errorf("delete %s and %d more: %s", aws.ToString(first.Key), len(out.Errors)-1, aws.ToString(first.Code))
+			return false, awscall.Explain("S3", err)
 		}
 		objects = objects[:0]
 		for _, failed := range out.Errors {
 			objects = append(objects, types.ObjectIdentifier{Key: failed.Key})
 		}
-		if err := retry.Backoff(ctx, try); err != nil {
-			return err
-		}
-	}
+		first := out.Errors[0]
+		return true, fmt.Errorf("delete %s and %d more: %s", aws.ToString(first.Key), len(out.Errors)-1, aws.ToString(first.Code))
+	})
 }
 
 // UploadURL implements store.Linker. The address lasts 15 minutes, and the size is part of its signature.

@@ -46,19 +46,18 @@ func (b *Bus) Put(ctx context.Context, detailType string, at time.Time, detail j
 	in := &eventbridge.PutEventsInput{Entries: []types.PutEventsRequestEntry{{
 		EventBusName: b.name, Source: new(eval.EventSource), DetailType: &detailType, Time: &at, Detail: new(string(detail)),
 	}}}
-	for try := 1; ; try++ {
+	return retry.Outage(entryTries).Do(ctx, func() (bool, error) {
 		out, err := b.api.PutEvents(ctx, in)
-		switch {
-		case err != nil:
-			return fmt.Errorf("put event %q: %w", detailType, err)
-		case out.FailedEntryCount == 0:
-			return nil
-		case try == entryTries || retry.Backoff(ctx, 2*try) != nil:
-			var entry types.PutEventsResultEntry
-			if len(out.Entries) > 0 {
-				entry = out.Entries[0]
-			}
-			return fmt.Errorf("put event %q: %s: %s", detailType, aws.ToString(entry.ErrorCode), aws.ToString(entry.ErrorMessage))
+		if err != nil {
+			return false, fmt.Errorf("put event %q: %w", detailType, err)
 		}
-	}
+		if out.FailedEntryCount == 0 {
+			return false, nil
+		}
+		var entry types.PutEventsResultEntry
+		if len(out.Entries) > 0 {
+			entry = out.Entries[0]
+		}
+		return true, fmt.Errorf("put event %q: %s: %s", detailType, aws.ToString(entry.ErrorCode), aws.ToString(entry.ErrorMessage))
+	})
 }
