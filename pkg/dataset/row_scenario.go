@@ -12,6 +12,7 @@ import (
 // rowReader has the column that plays each role. A role that none plays has the zero Column.
 type rowReader struct {
 	input, turns, reference, assertions, trajectory, actual Column
+	alternatives                                            Column
 	metadata                                                []Column
 }
 
@@ -28,6 +29,9 @@ func newRowReader(layout Layout, roles Roles) (ScenarioReader, error) {
 		input: find("input", roles.Input), turns: find("turns", roles.Turns),
 		reference: find("reference_output", roles.ReferenceOutput), assertions: find("assertions", roles.Assertions),
 		trajectory: find("expected_trajectory", roles.ExpectedTrajectory), actual: find("actual_output", roles.ActualOutput),
+	}
+	if roles.Alternatives != "" {
+		r.alternatives = find("alternatives", roles.Alternatives)
 	}
 	if own := find("metadata", ""); own.Name != "" {
 		r.metadata = append(r.metadata, own)
@@ -60,6 +64,11 @@ func (r rowReader) read(item Item) (Scenario, error) {
 		Assertions: p.assertions(asList(cells.Get(r.assertions.Name))),
 		Trajectory: r.expectedCalls(&p, cells.Get(r.trajectory.Name)),
 		Metadata:   r.metadataOf(cells),
+	}
+	if r.alternatives.Name != "" && len(s.Turns) > 0 {
+		for _, answer := range entries(cells.Get(r.alternatives.Name)) {
+			s.Turns[len(s.Turns)-1].accept(expectedText(answer))
+		}
 	}
 	if recorded := cells.Get(r.actual.Name); !jsonval.Absent(recorded) {
 		s.Recorded = recorded
@@ -133,6 +142,8 @@ func (r rowReader) expectedCalls(p *scenarioParser, value json.RawMessage) []Exp
 		call := ExpectedCall{Name: step.Name}
 		if jsonval.Kind(step.Input) == '{' {
 			call.Arguments = step.Input
+		} else if step.Input != nil {
+			call.Unread = []string{"input"}
 		}
 		calls = append(calls, call)
 	}
@@ -154,6 +165,15 @@ func asList(value json.RawMessage) json.RawMessage {
 		return nil
 	}
 	return jsonval.Array(entries)
+}
+
+// entries returns what a cell lists, or else its one value.
+func entries(cell json.RawMessage) []json.RawMessage {
+	value := asList(cell)
+	if elements, isList := jsonval.Elements(value); isList || value == nil {
+		return elements
+	}
+	return []json.RawMessage{value}
 }
 
 // metadataOf gives each metadata column a key, except that an object in the column named metadata gives its own keys.

@@ -31,6 +31,16 @@ type Turn struct {
 	Expected string          `json:"expected_response,omitempty"`
 	// Multimodal reports that Input is a list of Parts.
 	Multimodal bool `json:"multimodal,omitempty"`
+	// Alternatives are answers that are as right as Expected. There are none without it.
+	Alternatives []string `json:"alternatives,omitempty"`
+}
+
+// Answers returns every right answer: Expected and its alternatives. It is nil when the turn expects nothing.
+func (t Turn) Answers() []string {
+	if t.Expected == "" {
+		return nil
+	}
+	return append([]string{t.Expected}, t.Alternatives...)
 }
 
 // ActorProfile is the user whom a model plays.
@@ -46,6 +56,8 @@ type ActorProfile struct {
 type ExpectedCall struct {
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Unread lists the other keys that the step was written with.
+	Unread []string `json:"-"`
 }
 
 // Roles says which of a table's columns play which part in a scenario. A column named after a role has it.
@@ -57,4 +69,6 @@ type Roles struct {
 	ExpectedTrajectory string   `json:"expected_trajectory,omitempty" yaml:"expected_trajectory"`
 	ActualOutput       string   `json:"actual_output,omitempty" yaml:"actual_output"`
 	Metadata           []string `json:"metadata,omitempty" yaml:"metadata"`
+	// Alternatives lists more right answers to the last turn. No column has this role by its name alone.
+	Alternatives string `json:"alternatives,omitempty" yaml:"alternatives"`
 }

@@ -173,8 +173,10 @@ func (p *scenarioParser) trajectory(value json.RawMessage) []ExpectedCall {
 	if jsonval.Absent(value) {
 		return nil
 	}
+	var unread []string
 	if members, ok := jsonval.Members(value); ok {
 		field, value = field+".toolNames", members.Get("toolNames")
+		unread = otherKeys(members, "toolNames")
 		if jsonval.Absent(value) {
 			p.refuse(field, `is missing; write {"toolNames": ["search"]} or just ["search"]`)
 		}
@@ -185,12 +187,51 @@ func (p *scenarioParser) trajectory(value json.RawMessage) []ExpectedCall {
 		if members, ok := jsonval.Members(element); ok {
 			p.checkSpelling(at+".", members, []string{"name", "arguments"})
 			p.checkSynonyms(at+".", members, []string{"arguments"}, "args", "kwargs", "input", "parameters", "params")
-			calls = append(calls, ExpectedCall{p.requiredText(at+".name", members.Get("name")), p.object(at+".arguments", members.Get("arguments"))})
+			calls = append(calls, ExpectedCall{
+				Name:      p.requiredText(at+".name", members.Get("name")),
+				Arguments: p.object(at+".arguments", members.Get("arguments")),
+				Unread:    append(otherKeys(members, "name", "arguments"), unread...),
+			})
 		} else {
-			calls = append(calls, ExpectedCall{Name: p.requiredText(at, element)})
+			calls = append(calls, ExpectedCall{Name: p.requiredText(at, element), Unread: unread})
 		}
 	}
 	return calls
+}
+
+// otherKeys returns the keys that have a value and are not among those known.
+func otherKeys(members jsonval.Object, known ...string) []string {
+	var others []string
+	for _, member := range members {
+		if !jsonval.Absent(member.Value) && !slices.Contains(known, member.Name) {
+			others = append(others, member.Name)
+		}
+	}
+	return others
+}
+
+// expect gives a turn its expected response, which is a text or a list of the right answers.
+func (p *scenarioParser) expect(turn *Turn, field string, value json.RawMessage) {
+	elements, isList := jsonval.Elements(value)
+	switch {
+	case !isList:
+		turn.Expected = p.text(field, value)
+	case len(elements) == 0:
+		p.refuse(field, "is an empty list; write the right answers, or remove it")
+	}
+	for i, element := range elements {
+		turn.accept(p.requiredText(fmt.Sprintf("%s[%d]", field, i), element))
+	}
+}
+
+// accept adds a right answer.
+func (t *Turn) accept(answer string) {
+	switch {
+	case t.Expected == "":
+		t.Expected = answer
+	case answer != "" && answer != t.Expected:
+		t.Alternatives = append(t.Alternatives, answer)
+	}
 }
 
 // conversation reads what is said. Scripted turns win over an actor, but both must be valid.
@@ -208,7 +249,8 @@ func (p *scenarioParser) conversation(schema Schema, fields jsonval.Object, s *S
 	case actor != nil:
 		s.Actor, s.MaxTurns = actor, maxTurns
 	case input != nil:
-		s.Turns[0].Expected = p.text(firstOf(fields, append([]string{"expected_output", "ground_truth_response"}, expectedKeys...)...))
+		name, expected := firstOf(fields, append([]string{"expected_output", "ground_truth_response"}, expectedKeys...)...)
+		p.expect(&s.Turns[0], name, expected)
 	case profile == nil:
 		p.refuse("turns", `is missing; add "turns": [{"input": "…"}], or an input and an actor_profile for a simulated user`)
 	}
@@ -222,6 +264,8 @@ func (p *scenarioParser) conversation(schema Schema, fields jsonval.Object, s *S
 	switch {
 	case schema == Predefined && turns == nil && (input != nil || profile != nil):
 		p.refuse("turns", "is missing, and this dataset holds predefined scenarios only; add turns, or use the schema scenarios")
+	case schema == Predefined && slices.ContainsFunc(s.Turns, func(t Turn) bool { return t.Alternatives != nil }):
+		p.refuse("turns", "lists several right answers, and a predefined scenario has one; keep one, or use the schema scenarios")
 	case schema == Simulated && turns != nil:
 		p.refuse("turns", "is not allowed, as this dataset holds simulated scenarios only; remove it, or use the schema scenarios")
 	case schema == Simulated && (input == nil) != (profile == nil):
@@ -249,7 +293,8 @@ func (p *scenarioParser) turns(value json.RawMessage) []Turn {
 		p.checkSpelling(at+".", members, turnKeys)
 		p.checkSynonyms(at+".", members, expectedKeys, "expected_output", "reference_output", "expected")
 		name, expected := firstOf(members, expectedKeys...)
-		turns[i] = Turn{Input: p.input(at+".input", members.Get("input")), Expected: p.text(at+"."+name, expected)}
+		turns[i] = Turn{Input: p.input(at+".input", members.Get("input"))}
+		p.expect(&turns[i], at+"."+name, expected)
 	}
 	return turns
 }
