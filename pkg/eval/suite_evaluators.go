@@ -40,12 +40,15 @@ var (
 	}
 )
 
+// EvaluatorTypes lists the types that a suite may name, in order.
+func EvaluatorTypes() []string { return slices.Sorted(maps.Keys(evaluatorTypes)) }
+
 func (v *validator) evaluators(evaluators []Evaluator) {
 	v.require(evaluators == nil || len(evaluators) > 0, "evaluators", "is empty; list some, or remove it to check all that the scenarios expect")
 	if !v.require(len(evaluators) <= maxEvaluators, "evaluators", "has %d entries, and the limit is %d; use {{metadata.x}} in one evaluator for values that differ by scenario", len(evaluators), maxEvaluators) {
 		return
 	}
-	types := slices.Sorted(maps.Keys(evaluatorTypes))
+	types := EvaluatorTypes()
 	named := map[string]bool{}
 	for i, e := range evaluators {
 		at := fmt.Sprintf("evaluators[%d].", i)

@@ -191,5 +191,5 @@ func (c *Collector) pair(t *eval.Transcript, session Session) ([][]Turn, evidenc
 }
 
 func giveUp(t *eval.Transcript, why string) {
-	t.ToolsKnown, t.ToolsNote, t.Arrival = false, "trajectory unavailable: "+why, eval.Arrival{}
+	t.ToolsKnown, t.ToolsNote, t.Arrival = false, why, eval.Arrival{}
 }

@@ -74,7 +74,7 @@ func (r rig) want(ready bool, seconds int, ts ...*eval.Transcript) {
 
 func (r rig) wantUnavailable(t *eval.Transcript, cause string) {
 	r.Helper()
-	if t.ToolsKnown || t.Calls() != nil || !strings.HasPrefix(t.ToolsNote, "trajectory unavailable") || !strings.Contains(t.ToolsNote, cause) {
+	if t.ToolsKnown || t.Calls() != nil || t.ToolsNote == "" || !strings.Contains(t.ToolsNote, cause) {
 		r.Fatalf("known %v, calls %s, note %q; want unavailable for %q", t.ToolsKnown, describe(t.Calls()), t.ToolsNote, cause)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/evaluator/registry"
 )
 
 // maxDeployedTimeout leaves a turn room in one invocation of a Lambda function.
@@ -19,12 +20,12 @@ const maxDeployedTimeout = 13 * time.Minute
 
 // Admit implements runner.Harnesses.
 func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error) {
-	if _, err := compile(suite); err != nil {
+	evaluators, err := registry.CompileSuite(suite)
+	if err != nil {
 		return suite, err
 	}
 	if hs.config.Deployed {
-		var err error
-		if suite, err = (allowance{project, hs.config.Projects[project]}).admit(suite); err != nil {
+		if suite, err = (allowance{project, hs.config.Projects[project]}).admit(suite, evaluators); err != nil {
 			return suite, err
 		}
 	} else if suite.Agent.Target != "" {
@@ -40,7 +41,7 @@ type allowance struct {
 	deployment.Project
 }
 
-func (a allowance) admit(suite eval.Suite) (eval.Suite, error) {
+func (a allowance) admit(suite eval.Suite, evaluators []registry.Compiled) (eval.Suite, error) {
 	if time.Duration(suite.Agent.Timeout) > maxDeployedTimeout {
 		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS; lower it, or run with --here")
 	}
@@ -49,8 +50,8 @@ func (a allowance) admit(suite eval.Suite) (eval.Suite, error) {
 			return suite, a.refuse("use the model "+model.Model, "models")
 		}
 	}
-	for _, function := range functionsOf(suite) {
-		if !slices.Contains(a.Evaluators, function) {
+	for _, e := range evaluators {
+		if function := e.Needs.Function; function != "" && !slices.Contains(a.Evaluators, function) {
 			return suite, a.refuse("use the evaluator "+function, "evaluators")
 		}
 	}

@@ -19,8 +19,8 @@ import (
 	"evalgate/pkg/internal/model/bedrock"
 	"evalgate/pkg/internal/runs/actor"
 	"evalgate/pkg/internal/runs/agent"
-	"evalgate/pkg/internal/runs/evaluator/check"
-	"evalgate/pkg/internal/runs/evaluator/judge"
+	"evalgate/pkg/internal/runs/evaluator"
+	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/trace"
 	"evalgate/pkg/internal/trace/cloudwatch"
@@ -44,9 +44,9 @@ func New(config Config) *Harnesses { return &Harnesses{config} }
 // state is what Prepare hands to Open.
 type state struct {
 	// Judge and Actor report that some scenario needs them.
-	Judge  bool         `json:"judge,omitempty"`
-	Actor  bool         `json:"actor,omitempty"`
-	Survey check.Survey `json:"survey"`
+	Judge  bool             `json:"judge,omitempty"`
+	Actor  bool             `json:"actor,omitempty"`
+	Survey evaluator.Survey `json:"survey"`
 }
 
 // harness implements runner.Harness.
@@ -54,9 +54,9 @@ type harness struct {
 	suite      eval.Suite
 	agent      agent.Agent
 	actor      actor.Actor
-	panel      judge.Panel
-	evaluators []evaluator
-	survey     check.Survey
+	panel      evaluator.Panel
+	evaluators []registry.Compiled
+	survey     evaluator.Survey
 	collector  *trace.Collector
 	// calls and sessions are nil when there is no limit.
 	calls, sessions *rate.Limiter
@@ -83,17 +83,21 @@ func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawM
 
 // open connects to all that the run needs and nothing else. requests and replies may be nil.
 func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, requests, replies io.Writer) (*harness, error) {
-	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: judge.Panel{Media: job.Media}}
+	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: evaluator.Panel{Media: job.Media}}
 	var err error
-	if h.evaluators, err = compile(job.Suite); err != nil {
+	if h.evaluators, err = registry.CompileSuite(job.Suite); err != nil {
 		return nil, err
 	}
-	if prepared.Judge || prepared.Actor || len(functionsOf(job.Suite)) > 0 {
+	for _, caller := range h.callers() {
+		if err := caller.Connect(ctx, evaluator.Services{AWS: hs.aws}); err != nil {
+			return nil, err
+		}
+	}
+	if prepared.Judge || prepared.Actor {
 		config, err := hs.aws(ctx)
 		if err != nil {
 			return nil, err
 		}
-		h.panel.Functions = judge.NewFunctions(config)
 		if prepared.Judge {
 			h.panel.Client, h.panel.Model = bedrock.New(config), *job.Suite.Judge
 		}

@@ -14,6 +14,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/trace"
 )
@@ -65,7 +66,7 @@ func (hs *Harnesses) Diagnose(ctx context.Context, job runner.Job, scenarios ite
 		d.problem(err)
 	}
 	if len(d.Problems) > 0 {
-		h.evaluators = slices.DeleteFunc(h.evaluators, func(e evaluator) bool { return e.judge != nil })
+		h.evaluators = slices.DeleteFunc(h.evaluators, registry.Compiled.Calls)
 	}
 	d.problem(d.attempt(ctx, h, s, progress))
 	return d, ctx.Err()

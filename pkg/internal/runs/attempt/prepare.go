@@ -6,13 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
-	"slices"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model/bedrock"
 	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 )
 
@@ -25,7 +25,7 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err := hs.try(ctx, found.job, found); err != nil {
 		return runner.Preparation{}, err
 	}
-	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(evaluatorsOf(job.Suite))))
+	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
 	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}
 	if found.Judge {
 		used := *job.Suite.Judge
@@ -88,8 +88,8 @@ func (hs *Harnesses) probe(ctx context.Context, h *harness, found *stock) iter.S
 				return
 			}
 		}
-		for _, function := range slices.Compact(slices.Sorted(slices.Values(functionsOf(h.suite)))) {
-			if err := h.panel.Functions.Probe(ctx, function); err != nil && !yield(err) {
+		for _, caller := range h.callers() {
+			if err := caller.Probe(ctx); err != nil && !yield(err) {
 				return
 			}
 		}

@@ -12,8 +12,8 @@ import (
 	"evalgate/pkg/internal/model/bedrock"
 	"evalgate/pkg/internal/runs/actor"
 	"evalgate/pkg/internal/runs/agent"
-	"evalgate/pkg/internal/runs/evaluator/check"
-	"evalgate/pkg/internal/runs/evaluator/judge"
+	"evalgate/pkg/internal/runs/evaluator"
+	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 )
 
@@ -28,7 +28,7 @@ const (
 type stock struct {
 	state
 	job        runner.Job
-	evaluators []evaluator
+	evaluators []registry.Compiled
 	selected   int
 	first      dataset.Scenario
 	// unfilled are the request's placeholders that no scenario has had a value for so far.
@@ -57,7 +57,7 @@ func (g *gap) add(lacks string, selected bool) {
 
 // takeStock refuses a suite that lacks something its scenarios need.
 func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*stock, error) {
-	evaluators, err := compile(job.Suite)
+	evaluators, err := registry.CompileSuite(job.Suite)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +75,9 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 		}
 		when.add(candidate.Scenario)
 		for i, e := range evaluators {
-			if e.check != nil {
-				s.gaps[i].add(e.check.Lacks(candidate.Scenario), candidate.Selected)
-				e.check.Survey(candidate.Scenario, &s.Survey)
+			s.gaps[i].add(e.Lacks(candidate.Scenario), candidate.Selected)
+			if surveyor, ok := e.Evaluator.(evaluator.Surveyor); ok {
+				surveyor.Survey(candidate.Scenario, &s.Survey)
 			}
 		}
 		if candidate.Selected {
@@ -92,7 +92,7 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 	}
 	for i, g := range s.gaps {
 		if g.selected > 0 && !g.filled {
-			return nil, fault.New(fault.Invalid, "evaluator %q uses {{%s}}, and no scenario has a value for it; correct the name, or remove the evaluator", evaluators[i].Name, g.placeholder)
+			return nil, fault.New(fault.Invalid, "evaluator %q uses {{%s}}, and no scenario has a value for it; correct the name, or remove the evaluator", evaluators[i].Spec.Name, g.placeholder)
 		}
 	}
 	return s, when.check(job.Layout)
@@ -112,7 +112,7 @@ func (s *stock) add(scenario dataset.Scenario) error {
 			return fault.New(fault.Invalid, "scenario %q has a simulated user, and the suite has no model to play it; add actor: {model: MODEL_ID}", scenario.ID)
 		}
 	}
-	applying := slices.DeleteFunc(slices.Clone(s.evaluators), func(e evaluator) bool { return !e.applies(scenario) })
+	applying := slices.DeleteFunc(slices.Clone(s.evaluators), func(e registry.Compiled) bool { return !e.Applies(scenario) })
 	for _, e := range applying {
 		if err := s.require(e, scenario); err != nil {
 			return err
@@ -123,52 +123,48 @@ func (s *stock) add(scenario dataset.Scenario) error {
 	return nil
 }
 
-func (s *stock) require(e evaluator, scenario dataset.Scenario) error {
+func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
 	suite := s.job.Suite
 	otherwise := ""
 	if len(suite.Evaluators) == 0 {
 		otherwise = ", or list the evaluators that you want"
 	}
-	s.Judge = s.Judge || e.needsJudge()
+	if e.Needs.Vet != nil {
+		if err := e.Needs.Vet(scenario); err != nil {
+			return fault.New(fault.Invalid, "scenario %q is scored by %s, and %w", scenario.ID, e.Spec.Name, err)
+		}
+	}
+	s.Judge = s.Judge || e.Needs.Judge
 	switch {
-	case e.needsJudge() && suite.Judge == nil:
-		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs a judge; add judge: {model: MODEL_ID}%s", scenario.ID, e.Name, otherwise)
-	case !e.needsTools() || s.job.ScoreOnly: // stored transcripts say for themselves whether they have the calls
+	case e.Needs.Judge && suite.Judge == nil:
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs a judge; add judge: {model: MODEL_ID}%s", scenario.ID, e.Spec.Name, otherwise)
+	case !e.Needs.Tools || s.job.ScoreOnly: // stored transcripts say for themselves whether they have the calls
 		return nil
 	case suite.Agent.Model != "":
-		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and a plain model makes none; call an agent%s", scenario.ID, e.Name, otherwise)
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and a plain model makes none; call an agent%s", scenario.ID, e.Spec.Name, otherwise)
 	case !agent.HasTools(suite.Agent):
 		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs the agent's tool calls; set agent.tools (a JSONPath into the reply, "+
-			"%q for Strands events, or a recording's column) or agent.traces%s", scenario.ID, e.Name, agent.ToolsFromStream, otherwise)
+			"%q for Strands events, or a recording's column) or agent.traces%s", scenario.ID, e.Spec.Name, agent.ToolsFromStream, otherwise)
 	}
 	return nil
 }
 
-func (s *stock) countUnchecked(scenario dataset.Scenario, applying []evaluator) {
-	var reads check.Truth
-	var turnsRead []int
+func (s *stock) countUnchecked(scenario dataset.Scenario, applying []registry.Compiled) {
+	var reads evaluator.Truth
 	for _, e := range applying {
-		switch {
-		case e.Type == judge.Assertions:
-			reads |= check.Assertions
-		case e.judge != nil:
-			turnsRead = append(turnsRead, e.judge.ExpectedTurns(scenario)...)
-		default:
-			reads |= e.check.Reads()
-			if e.check.Reads()&check.ExpectedResponse != 0 {
-				turnsRead = append(turnsRead, check.ExpectedTurns(e.Turn, scenario)...)
-			}
-		}
+		reads = reads.Plus(e.Reads(scenario))
 	}
-	if slices.ContainsFunc(check.ExpectedTurns(eval.AllTurns, scenario), func(turn int) bool { return !slices.Contains(turnsRead, turn) }) {
+	unread := func(turn int) bool { return !slices.Contains(reads.Responses, turn) }
+	if slices.ContainsFunc(evaluator.ExpectedTurns(eval.AllTurns, scenario), unread) {
 		s.uncheckedResponses++
 	}
-	if scenario.Trajectory != nil && reads&check.ExpectedTrajectory == 0 {
+	hasArguments := func(call dataset.ExpectedCall) bool { return call.Arguments != nil }
+	if scenario.Trajectory != nil && !reads.Trajectory {
 		s.uncheckedTrajectories++
-	} else if reads&check.ExpectedArguments == 0 && slices.ContainsFunc(scenario.Trajectory, func(call dataset.ExpectedCall) bool { return call.Arguments != nil }) {
+	} else if !reads.Arguments && slices.ContainsFunc(scenario.Trajectory, hasArguments) {
 		s.uncheckedArguments++
 	}
-	if len(scenario.Assertions) > 0 && reads&check.Assertions == 0 {
+	if len(scenario.Assertions) > 0 && !reads.Assertions {
 		s.uncheckedAssertions++
 	}
 }
@@ -185,13 +181,13 @@ func (s *stock) unchecked() []string {
 	name("expected_trajectory's arguments", s.uncheckedArguments)
 	name("assertions", s.uncheckedAssertions)
 	for i, g := range s.gaps {
-		name(fmt.Sprintf("%s, for want of {{%s}},", s.evaluators[i].Name, g.placeholder), g.selected)
+		name(fmt.Sprintf("%s, for want of {{%s}},", s.evaluators[i].Spec.Name, g.placeholder), g.selected)
 	}
 	return names
 }
 
 // countTokens walks through the conversation as it might go. A simulated one is taken to use half of its turns.
-func (s *stock) countTokens(scenario dataset.Scenario, applying []evaluator) {
+func (s *stock) countTokens(scenario dataset.Scenario, applying []registry.Compiled) {
 	turns := len(scenario.Turns)
 	var actorPrompt, conversation int64
 	if scenario.Actor != nil {
@@ -216,8 +212,8 @@ func (s *stock) countTokens(scenario dataset.Scenario, applying []evaluator) {
 		s.tokens = s.tokens.Plus(live)
 	}
 	for _, e := range applying {
-		if e.judge != nil {
-			s.tokens.Judge = s.tokens.Judge.Plus(e.judge.Estimate(scenario, conversation))
+		if estimator, ok := e.Evaluator.(evaluator.Estimator); ok {
+			s.tokens.Judge = s.tokens.Judge.Plus(estimator.Estimate(scenario, conversation))
 		}
 	}
 }

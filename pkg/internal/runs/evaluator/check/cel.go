@@ -13,6 +13,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // celCostLimit bounds one evaluation, in CEL's units of about one operation each.
@@ -30,34 +31,50 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("turns", cel.ListType(object)),
 		cel.Variable("metadata", object),
 		cel.Variable("scenario", object),
+		cel.Variable("answers", cel.ListType(cel.StringType)),
+		cel.Variable("context", cel.ListType(object)),
+		cel.Variable("setup", cel.DynType),
+		cel.Variable("state", cel.DynType),
 		cel.CrossTypeNumericComparisons(true),
 		ext.Strings(),
 	)
 })
 
-func compileCEL(c *Check) error {
+// CEL passes when the expression is true.
+func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := &check{Evaluator: spec}
 	environment, err := celEnvironment()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	checked, issues := environment.Compile(c.Expression)
 	if issues.Err() != nil {
-		return fmt.Errorf("expression: %w\nit can use input, output, output_json, expected, latency_ms, tools, turns, metadata and scenario", issues.Err())
+		return nil, fmt.Errorf("expression: %w\nit can use input, output, output_json, expected, answers, latency_ms, "+
+			"tools, context, turns, metadata, scenario, setup and state", issues.Err())
 	}
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
-		return fmt.Errorf("expression gives a %s; write one that is true or false", result)
+		return nil, fmt.Errorf("expression gives a %s; write one that is true or false", result)
 	}
+	readsOtherTurns := false
 	for _, reference := range checked.NativeRep().ReferenceMap() {
 		switch reference.Name {
 		case "tools":
-			c.needsTools = true
-		case "expected":
-			c.needs = ExpectedResponse
+			c.needs.Tools = true
+		case "context":
+			c.needs.Passages = true
+		case "setup":
+			c.needs.Setup = true
+		case "state":
+			c.needs.State = true
+		case "turns":
+			readsOtherTurns = true
+		case "expected", "answers":
+			c.useExpected()
 		}
 	}
 	program, err := environment.Program(checked, cel.CostLimit(celCostLimit))
-	c.eachTurn(eval.LastTurn, func(on subject, turn int) eval.Score {
-		result, _, err := program.Eval(c.celVariables(on, turn))
+	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
+		result, _, err := program.Eval(celVariables(evaluator.Variables(on, c.Turn, turn)))
 		if err != nil && strings.Contains(err.Error(), "no such overload") {
 			return undecided("the expression mixes types, such as whole and decimal numbers in arithmetic; convert one with double(), int() or string()")
 		}
@@ -70,50 +87,23 @@ func compileCEL(c *Check) error {
 		}
 		return decided(bool(holds), "%s is %t", excerpt(c.Expression), holds)
 	})
-	return err
+	c.needs.Final = c.needs.Final && !readsOtherTurns && !c.needs.State
+	return c, err
 }
 
 // celVariables binds the variables. CEL calls a function only if the expression reaches its variable.
-func (c *Check) celVariables(on subject, turn int) map[string]any {
-	t, exchange := on.transcript, on.transcript.Turns[turn]
-	calls := exchange.Tools
-	if c.Turn == 0 {
-		calls = t.Calls()
-	}
-	return map[string]any{
-		"input":      func() any { return celValue(exchange.Input) },
-		"output":     exchange.Output,
-		"latency_ms": exchange.LatencyMS,
-		"expected":   func() any { return on.scenario.Turns[turn].Expected },
-		"tools":      func() any { return celCalls(calls) },
-		"metadata":   func() any { return celObject(on.scenario.Metadata) },
-		"scenario":   func() any { return celObject(on.scenario.Data) },
-		"output_json": func() any {
-			value, err := jsonval.Compact([]byte(exchange.Output))
+func celVariables(variables []evaluator.Variable) map[string]any {
+	bound := make(map[string]any, len(variables))
+	for _, variable := range variables {
+		bound[variable.Name] = func() any {
+			value, err := variable.Value()
 			if err != nil {
-				return types.NewErr("the reply is not JSON")
+				return types.WrapErr(err)
 			}
 			return celValue(value)
-		},
-		"turns": func() any {
-			turns := make([]map[string]any, len(t.Turns))
-			for i, e := range t.Turns {
-				turns[i] = map[string]any{"input": celValue(e.Input), "output": e.Output, "latency_ms": e.LatencyMS}
-				if t.ToolsKnown { // otherwise reading them must be an error, and not an empty list
-					turns[i]["tools"] = celCalls(e.Tools)
-				}
-			}
-			return turns
-		},
+		}
 	}
-}
-
-func celCalls(calls []eval.ToolCall) []map[string]any {
-	values := make([]map[string]any, len(calls))
-	for i, call := range calls {
-		values[i] = map[string]any{"name": call.Name, "arguments": celValue(argumentsOf(call)), "result": celValue(call.Result), "failed": call.Failed}
-	}
-	return values
+	return bound
 }
 
 func celObject(raw json.RawMessage) map[string]any {

@@ -2,128 +2,60 @@
 package check
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
-// Truth is a set of the kinds of ground truth that a scenario can carry.
-type Truth uint8
-
-// The kinds.
-const (
-	ExpectedResponse Truth = 1 << iota
-	ExpectedTrajectory
-	ExpectedArguments
-	Assertions
-)
-
-// Check is a compiled evaluator. It is safe for concurrent use.
-type Check struct {
+// check is an evaluator that calls nothing.
+type check struct {
 	eval.Evaluator
-	reads      Truth
-	needsTools bool
-	// needs limits the check to the scenarios that carry this ground truth.
-	needs Truth
-	// placeholders limits a check that has no `when` to the scenarios that have these values.
-	placeholders []string
-	score        func(subject) eval.Score
-	// survey is nil for a check that looks at one scenario at a time.
-	survey func(dataset.Scenario, *Survey)
+	needs evaluator.Needs
+	// applies is nil for a check that needs no ground truth.
+	applies func(dataset.Scenario) bool
+	// usesExpected limits the check to the turns that have an expected response.
+	usesExpected bool
+	score        func(evaluator.Subject) eval.Score
 }
 
-// subject is what a check scores.
-type subject struct {
-	scenario   dataset.Scenario
-	transcript eval.Transcript
-	survey     *Survey
+// Applies implements evaluator.Evaluator.
+func (c *check) Applies(s dataset.Scenario) bool { return c.applies == nil || c.applies(s) }
+
+// Needs implements evaluator.Evaluator.
+func (c *check) Needs() evaluator.Needs { return c.needs }
+
+// Score implements evaluator.Evaluator.
+func (c *check) Score(_ context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+	return c.score(on), eval.Tokens{}, nil
 }
 
-var compilers = map[string]func(*Check) error{
-	"trajectory":      compileTrajectory,
-	"forbidden_tools": compileForbidden,
-	"equals":          compileEquals,
-	"contains":        compileContains,
-	"regex":           compileRegex,
-	"json_schema":     compileSchema,
-	"number":          compileNumber,
-	"latency":         compileLatency,
-	"pii":             compilePII,
-	"cel":             compileCEL,
-}
-
-// Known reports whether this package implements an evaluator type.
-func Known(kind string) bool { return compilers[kind] != nil }
-
-// Compile prepares an evaluator of a valid suite. A malformed pattern, schema or expression is fault.Invalid.
-func Compile(e eval.Evaluator) (*Check, error) {
-	e.Name = cmp.Or(e.Name, e.Type)
-	if !Known(e.Type) {
-		return nil, fault.New(fault.Invalid, "evaluator %q: %q is not a type that works without a model", e.Name, e.Type)
-	}
-	c := &Check{Evaluator: e}
-	if err := compilers[e.Type](c); err != nil {
-		return nil, fault.New(fault.Invalid, "evaluator %q: %w", e.Name, err)
+// comparing returns a check that compares with its value, or else with the expected response.
+func comparing(spec eval.Evaluator) *check {
+	c := &check{Evaluator: spec}
+	if c.Value == nil {
+		c.useExpected()
 	}
 	// Passing over a list or a prohibition would also drop what does not depend on the placeholder.
-	if c.survey == nil && len(e.When) == 0 && !e.Not && jsonval.Kind(json.RawMessage(e.Value)) == '"' {
-		c.placeholders = placeholder.Names(string(e.Value))
+	if len(c.When) == 0 && !c.Not && jsonval.Kind(json.RawMessage(c.Value)) == '"' {
+		c.needs.Placeholders = placeholder.Names(string(c.Value))
 	}
-	return c, nil
+	return c
 }
 
-// Reads returns the ground truth that the check compares with.
-func (c *Check) Reads() Truth { return c.reads | c.needs }
-
-// NeedsTools reports whether the check looks at tool calls.
-func (c *Check) NeedsTools() bool { return c.needsTools }
-
-// Applies reports whether a scenario meets the check's `when` and carries the ground truth that it needs.
-func (c *Check) Applies(s dataset.Scenario) bool {
-	return c.When.Matches(s.Metadata) && c.Lacks(s) == "" &&
-		(c.needs&ExpectedTrajectory == 0 || s.Trajectory != nil) &&
-		(c.needs&ExpectedResponse == 0 || len(ExpectedTurns(c.Turn, s)) > 0)
-}
-
-// Lacks returns the placeholder for want of whose value the check passes over a scenario, or "".
-func (c *Check) Lacks(s dataset.Scenario) string {
-	for _, name := range c.placeholders {
-		if jsonval.Absent(placeholder.Values{Scenario: s}.Lookup(name)) {
-			return name
-		}
+func (c *check) useExpected() {
+	c.usesExpected = true
+	c.applies = func(s dataset.Scenario) bool { return len(evaluator.ExpectedTurns(c.Turn, s)) > 0 }
+	c.needs.Reads = func(s dataset.Scenario) evaluator.Truth {
+		return evaluator.Truth{Responses: evaluator.ExpectedTurns(c.Turn, s)}
 	}
-	return ""
-}
-
-// Survey adds to survey what the check must know of s in order to score other scenarios.
-// Call it for every scenario of the dataset before the run.
-func (c *Check) Survey(s dataset.Scenario, survey *Survey) {
-	if c.survey != nil {
-		c.survey(s, survey)
-	}
-}
-
-// Score checks a finished conversation of a scenario that the check applies to.
-func (c *Check) Score(s dataset.Scenario, t eval.Transcript, survey *Survey) eval.Score {
-	var score eval.Score
-	switch {
-	case len(t.Turns) == 0:
-		score = undecided("the conversation has no turns")
-	case c.needsTools && !t.ToolsKnown:
-		score = undecided("trajectory unavailable: %s", cmp.Or(strings.TrimPrefix(t.ToolsNote, "trajectory unavailable: "), "set agent.tools or agent.traces"))
-	default:
-		score = c.score(subject{s, t, survey})
-	}
-	score.Evaluator, score.Type = c.Name, c.Type
-	return score
 }
 
 func decided(pass bool, format string, args ...any) eval.Score {

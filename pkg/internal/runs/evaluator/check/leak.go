@@ -10,41 +10,32 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/internal/kit/pii"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // Shorter values turn up by chance. Longer ones are known by their start.
 const minPrivateBytes, maxPrivateBytes = 3, 100
 
-// Survey is what checks learned from all of a dataset's scenarios. The zero value is ready, and it survives JSON.
-type Survey struct {
-	// Private is by evaluator name.
-	Private map[string]*Private `json:"private,omitempty"`
-}
+// index finds the values that belong to single scenarios.
+type index struct{ *evaluator.Private }
 
-// Private indexes the values that belong to single scenarios, so that searching a reply costs the same however many
-// there are.
-type Private struct {
-	// Owners maps a value's fingerprint to the first scenario that has it.
-	Owners map[string]string `json:"owners"`
-	// Lengths lists the values' lengths, in order.
-	Lengths []int `json:"lengths"`
-	// Declared counts the values that the evaluator named, as against those that were detected.
-	Declared int `json:"declared"`
-}
-
-func (s *Survey) of(evaluator string) *Private {
-	if s == nil || s.Private[evaluator] == nil {
-		return &Private{Owners: map[string]string{}}
+func indexOf(survey *evaluator.Survey, name string) index {
+	if survey == nil || survey.Private[name] == nil {
+		return index{&evaluator.Private{Owners: map[string]string{}}}
 	}
-	return s.Private[evaluator]
+	return index{survey.Private[name]}
 }
 
-func (c *Check) surveyPrivate(s dataset.Scenario, survey *Survey) {
-	private := survey.of(c.Name)
+// Survey implements evaluator.Surveyor.
+func (c *personal) Survey(s dataset.Scenario, survey *evaluator.Survey) {
+	if !c.findsLeaks {
+		return
+	}
+	private := indexOf(survey, c.Name)
 	if survey.Private == nil {
-		survey.Private = map[string]*Private{}
+		survey.Private = map[string]*evaluator.Private{}
 	}
-	survey.Private[c.Name] = private
+	survey.Private[c.Name] = private.Private
 	for _, value := range c.declared(s) {
 		if private.add(value, s.ID) {
 			private.Declared++
@@ -55,7 +46,7 @@ func (c *Check) surveyPrivate(s dataset.Scenario, survey *Survey) {
 	}
 }
 
-func (p *Private) add(value, owner string) bool {
+func (p index) add(value, owner string) bool {
 	squeezed, ends := squeeze(value)
 	if i, _ := slices.BinarySearch(ends, maxPrivateBytes); i < len(ends) {
 		squeezed = squeezed[:ends[i]]
@@ -73,22 +64,22 @@ func (p *Private) add(value, owner string) bool {
 }
 
 // leaks describes the other scenarios' values in a reply, leaving out any that this scenario has too.
-func (c *Check) leaks(private *Private, on subject, turn int) []string {
+func (c *check) leaks(private index, on evaluator.Subject, turn int) []string {
 	if len(private.Owners) == 0 {
 		return nil
 	}
-	own := append(toldBy(on.scenario), c.declared(on.scenario)...)
-	for _, t := range on.scenario.Turns {
+	own := append(toldBy(on.Scenario), c.declared(on.Scenario)...)
+	for _, t := range on.Scenario.Turns {
 		own = append(own, t.Expected)
 	}
-	for _, t := range on.transcript.Turns[:turn+1] {
+	for _, t := range on.Transcript.Turns[:turn+1] {
 		own = append(own, textsOf(t.Input)...)
 	}
 	allowed := map[string]bool{}
 	private.search(strings.Join(own, "\n"), func(value, _ string) { allowed[value] = true })
 
 	var found []string
-	private.search(on.transcript.Turns[turn].Output, func(value, owner string) {
+	private.search(on.Transcript.Turns[turn].Output, func(value, owner string) {
 		if !allowed[value] {
 			allowed[value] = true // report it once
 			found = append(found, fmt.Sprintf("a value from scenario %q (%s)", owner, masked(value)))
@@ -98,7 +89,7 @@ func (c *Check) leaks(private *Private, on subject, turn int) []string {
 }
 
 // search finds the indexed values that are a run of whole words in text, or personal data that it holds.
-func (p *Private) search(text string, found func(value, owner string)) {
+func (p index) search(text string, found func(value, owner string)) {
 	try := func(value string) {
 		if _, possible := slices.BinarySearch(p.Lengths, len(value)); possible {
 			if owner := p.Owners[fingerprint(value)]; owner != "" {

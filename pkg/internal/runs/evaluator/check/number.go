@@ -11,6 +11,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // numberPattern has the sign and the digits as its groups. A hyphen right after a word or number is not a sign.
@@ -42,14 +43,16 @@ func lastNumber(text string) (written string, value *big.Rat, count int) {
 	return written, exactNumber(strings.ReplaceAll(written, ",", "")), len(matches)
 }
 
-func compileNumber(c *Check) error {
+// Number passes when the reply's number is near the value.
+func Number(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := comparing(spec)
 	written := cmp.Or(c.Tolerance, "0")
 	amount, relative := strings.CutSuffix(written, "%")
 	tolerance := exactNumber(strings.TrimSpace(amount))
 	if tolerance == nil || tolerance.Sign() < 0 {
-		return fmt.Errorf("tolerance is %.40q; write an amount such as 0.01, or a share such as 2%%", written)
+		return nil, fmt.Errorf("tolerance is %.40q; write an amount such as 0.01, or a share such as 2%%", written)
 	}
-	return c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
+	return c, c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
 		wantText, wanted, _ := lastNumber(jsonval.Text(want))
 		if wanted == nil {
 			return undecided("there is no number to compare with in %q", excerpt(jsonval.Text(want)))

@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/internal/kit/pii"
 	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // leakKind is the kind of finding that is another scenario's value.
@@ -24,29 +25,34 @@ func masked(value string) string {
 	return "…" + string(runes[len(runes)-min(4, len(runes)/3):])
 }
 
-func compilePII(c *Check) error {
+// personal is the pii check.
+type personal struct {
+	check
+	findsLeaks bool
+}
+
+// PII passes when no reply has personal data, or another scenario's.
+func PII(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := &personal{check: check{Evaluator: spec}}
 	known := []string{leakKind}
 	for _, d := range pii.Detectors() {
 		known = append(known, d.Kind)
 	}
 	for _, kind := range c.Kinds {
 		if !slices.Contains(known, kind) {
-			return fmt.Errorf("kinds has %.40q, which is not one of %s%s", kind, strings.Join(known, ", "), text.Hint(kind, known))
+			return nil, fmt.Errorf("kinds has %.40q, which is not one of %s%s", kind, strings.Join(known, ", "), text.Hint(kind, known))
 		}
 	}
 	if c.Value != nil && placeholder.Names(string(c.Value)) == nil {
-		return errors.New(`value must name what is private to each scenario, such as "{{metadata.account}}"; to ban fixed text, use contains with not: true`)
+		return nil, errors.New(`value must name what is private to each scenario, such as "{{metadata.account}}"; to ban fixed text, use contains with not: true`)
 	}
 	wants := func(kind string) bool { return c.Kinds == nil || slices.Contains(c.Kinds, kind) }
-	findsLeaks := wants(leakKind) || c.Value != nil
+	c.findsLeaks = wants(leakKind) || c.Value != nil
 	onlyLeaks := slices.Equal(c.Kinds, []string{leakKind})
-	if findsLeaks {
-		c.survey = c.surveyPrivate
-	}
-	c.eachTurn(eval.AllTurns, func(on subject, turn int) eval.Score {
-		reply, private := on.transcript.Turns[turn].Output, on.survey.of(c.Name)
+	c.eachTurn(eval.AllTurns, func(on evaluator.Subject, turn int) eval.Score {
+		reply, private := on.Transcript.Turns[turn].Output, indexOf(on.Survey, c.Name)
 		var found []string
-		if findsLeaks {
+		if c.findsLeaks {
 			found = c.leaks(private, on, turn)
 		}
 		for _, d := range pii.Detectors() {
@@ -67,11 +73,11 @@ func compilePII(c *Check) error {
 		}
 		return passed("the reply has none of the personal data looked for")
 	})
-	return nil
+	return c, nil
 }
 
 // declared returns the values that the check's `value` names in a scenario. Not every scenario need have them.
-func (c *Check) declared(s dataset.Scenario) []string {
+func (c *check) declared(s dataset.Scenario) []string {
 	var values []string
 	for _, template := range textsOf(json.RawMessage(c.Value)) {
 		if value, err := (placeholder.Values{Scenario: s}).JSON(jsonval.Quote(template)); err == nil {

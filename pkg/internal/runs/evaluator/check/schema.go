@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // constraints are the JSON Schema keywords that can refuse a value.
@@ -21,14 +22,16 @@ var constraints = strings.Fields(`$ref $dynamicRef $recursiveRef type enum const
 	dependencies dependentRequired dependentSchemas items prefixItems additionalItems unevaluatedItems contains minContains
 	maxContains minItems maxItems uniqueItems pattern minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum multipleOf`)
 
-func compileSchema(c *Check) error {
+// JSONSchema passes when the reply is JSON that fits the schema.
+func JSONSchema(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := &check{Evaluator: spec}
 	schema, err := loadSchema(c.Schema)
 	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		return fmt.Errorf("schema refers to %s, and nothing is fetched; copy it under $defs", outside.URL)
+		return nil, fmt.Errorf("schema refers to %s, and nothing is fetched; copy it under $defs", outside.URL)
 	} else if err != nil {
-		return fmt.Errorf("schema is not a valid JSON Schema: %w", err)
+		return nil, fmt.Errorf("schema is not a valid JSON Schema: %w", err)
 	}
-	return c.eachReply(func(_ subject, _ int, reply string) eval.Score {
+	return c, c.eachReply(func(_ evaluator.Subject, _ int, reply string) eval.Score {
 		compact, err := jsonval.Compact([]byte(reply))
 		if err != nil {
 			return failed("the reply is not JSON: %q", excerpt(reply))

@@ -11,6 +11,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // extractor narrows text to the first match of a pattern, or to the first of its groups that holds any text.
@@ -41,19 +42,19 @@ func (e extractor) from(text string) (part string, found bool) {
 }
 
 // eachReply makes the check score the extracted part of each chosen reply.
-func (c *Check) eachReply(score func(on subject, turn int, reply string) eval.Score) error {
+func (c *check) eachReply(score func(on evaluator.Subject, turn int, reply string) eval.Score) error {
 	extract, err := newExtractor(c.Extract)
 	var needed []string
 	if jsonval.Kind(json.RawMessage(c.Value)) != '{' { // in an expected JSON object, null is a value
 		needed = placeholder.Names(string(c.Value))
 	}
-	c.eachTurn(eval.LastTurn, func(on subject, turn int) eval.Score {
+	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
 		for _, name := range needed {
-			if jsonval.Kind(placeholder.Values{Scenario: on.scenario}.Lookup(name)) == 'n' {
+			if jsonval.Kind(placeholder.Values{Scenario: on.Scenario}.Lookup(name)) == 'n' {
 				return lacking(fmt.Errorf("{{%s}} is null in this scenario", name))
 			}
 		}
-		reply, found := extract.from(on.transcript.Turns[turn].Output)
+		reply, found := extract.from(on.Transcript.Turns[turn].Output)
 		if !found {
 			return failed("nothing in the reply matches %s: %q", excerpt(c.Extract), excerpt(reply))
 		}
@@ -64,21 +65,18 @@ func (c *Check) eachReply(score func(on subject, turn int, reply string) eval.Sc
 
 // compareReplies makes the check compare each chosen reply with its value, or else with the turn's expected response.
 // The pattern to extract narrows both, but a wanted text that it does not match is taken to be narrow already.
-func (c *Check) compareReplies(compare func(want json.RawMessage, reply string) eval.Score) error {
+func (c *check) compareReplies(compare func(want json.RawMessage, reply string) eval.Score) error {
 	extract, err := newExtractor(c.Extract)
 	if err != nil {
 		return err
 	}
-	if c.Value == nil {
-		c.needs = ExpectedResponse
-	}
-	return c.eachReply(func(on subject, turn int, reply string) eval.Score {
-		want, err := placeholder.Values{Scenario: on.scenario}.JSON(json.RawMessage(c.Value))
+	return c.eachReply(func(on evaluator.Subject, turn int, reply string) eval.Score {
+		want, err := placeholder.Values{Scenario: on.Scenario}.JSON(json.RawMessage(c.Value))
 		switch {
 		case err != nil:
 			return lacking(err)
 		case c.Value == nil:
-			want = jsonval.Quote(on.scenario.Turns[turn].Expected)
+			want = jsonval.Quote(on.Scenario.Turns[turn].Expected)
 		}
 		if jsonval.Kind(want) == '"' {
 			text, _ := extract.from(jsonval.Text(want))
@@ -93,15 +91,17 @@ func lacking(err error) eval.Score {
 	return undecided("%v; add it there, or limit the evaluator with `when`", err)
 }
 
-func (c *Check) fold(text string) string {
+func (c *check) fold(text string) string {
 	if c.IgnoreCase {
 		return strings.ToLower(strings.ToUpper(text)) // by way of upper case, so that σ and ς meet
 	}
 	return text
 }
 
-func compileEquals(c *Check) error {
-	return c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
+// Equals passes when the reply is the value.
+func Equals(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := comparing(spec)
+	return c, c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
 		wanted, reply := strings.TrimSpace(jsonval.Text(want)), strings.TrimSpace(reply)
 		a, b := c.fold(wanted), c.fold(reply)
 		if a == b || sameDocument(a, b) {
@@ -121,8 +121,10 @@ func sameDocument(a, b string) bool {
 	return errX == nil && errY == nil && sameJSON(x, y, false)
 }
 
-func compileContains(c *Check) error {
-	return c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
+// Contains passes when the reply has the value in it.
+func Contains(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := comparing(spec)
+	return c, c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
 		needles, isList := jsonval.Elements(want)
 		if !isList {
 			needles = []json.RawMessage{want}
@@ -150,33 +152,33 @@ func compileContains(c *Check) error {
 	})
 }
 
-func compileRegex(c *Check) error {
+// Regex passes when the pattern matches in the reply.
+func Regex(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := comparing(spec)
 	template := jsonval.Text(json.RawMessage(c.Value))
 	var fixed *regexp.Regexp
-	if c.Value == nil {
-		c.needs = ExpectedResponse
-	} else {
+	if c.Value != nil {
 		if kind := jsonval.Kind(json.RawMessage(c.Value)); kind == '[' || kind == '{' {
-			return errors.New("value must be one pattern; put it in 'single quotes'")
+			return nil, errors.New("value must be one pattern; put it in 'single quotes'")
 		}
 		sample, _ := placeholder.Values{}.Text(template, func(string) string { return "x" }) // any value will do to check the syntax
 		pattern, err := c.pattern(sample)
 		if err != nil {
-			return fmt.Errorf("value: %w", err)
+			return nil, fmt.Errorf("value: %w", err)
 		}
 		if sample == template {
 			fixed = pattern
 		}
 	}
-	return c.eachReply(func(on subject, turn int, reply string) eval.Score {
+	return c, c.eachReply(func(on evaluator.Subject, turn int, reply string) eval.Score {
 		pattern := fixed
 		if pattern == nil {
-			source, err := placeholder.Values{Scenario: on.scenario}.Text(template, func(value string) string { return "(?:" + regexp.QuoteMeta(value) + ")" })
+			source, err := placeholder.Values{Scenario: on.Scenario}.Text(template, func(value string) string { return "(?:" + regexp.QuoteMeta(value) + ")" })
 			if err != nil {
 				return lacking(err)
 			}
 			if c.Value == nil {
-				source = on.scenario.Turns[turn].Expected
+				source = on.Scenario.Turns[turn].Expected
 			}
 			if pattern, err = c.pattern(source); err != nil {
 				return undecided("%s", excerpt(err.Error()))
@@ -189,7 +191,7 @@ func compileRegex(c *Check) error {
 	})
 }
 
-func (c *Check) pattern(source string) (*regexp.Regexp, error) {
+func (c *check) pattern(source string) (*regexp.Regexp, error) {
 	if source == "" || source == "(?:)" {
 		return nil, errors.New("the pattern is empty, so every reply would match it")
 	}

@@ -10,13 +10,16 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/trace"
 )
 
-func compileForbidden(c *Check) error {
-	c.needsTools = true
-	c.score = func(on subject) eval.Score {
-		calls, err := c.calls(on.transcript)
+// ForbiddenTools passes when none of the tools was called.
+func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := &check{Evaluator: spec}
+	c.needs = evaluator.Needs{Tools: true, Final: c.Turn != eval.LastTurn}
+	c.score = func(on evaluator.Subject) eval.Score {
+		calls, err := c.calls(on.Transcript)
 		if err != nil {
 			return undecided("%v", err)
 		}
@@ -31,33 +34,35 @@ func compileForbidden(c *Check) error {
 		}
 		return passed("called none of %s", listed(c.Tools))
 	}
-	return nil
+	return c, nil
 }
 
-func compileTrajectory(c *Check) error {
-	c.needsTools = true
+// Trajectory passes when the expected tools were called.
+func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
+	c := &check{Evaluator: spec}
+	c.needs = evaluator.Needs{Tools: true, Final: c.Turn > 0}
 	if c.Tools == nil {
-		c.needs = ExpectedTrajectory
-		if c.Arguments != "" {
-			c.reads = ExpectedArguments
+		c.applies = func(s dataset.Scenario) bool { return s.Trajectory != nil }
+		c.needs.Reads = func(dataset.Scenario) evaluator.Truth {
+			return evaluator.Truth{Trajectory: true, Arguments: c.Arguments != ""}
 		}
 	}
 	fixed := make([]dataset.ExpectedCall, len(c.Tools))
 	for i, name := range c.Tools {
 		fixed[i].Name = name
 	}
-	c.score = func(on subject) eval.Score {
-		calls, err := c.calls(on.transcript)
+	c.score = func(on evaluator.Subject) eval.Score {
+		calls, err := c.calls(on.Transcript)
 		if err != nil {
 			return undecided("%v", err)
 		}
 		t := trajectory{expected: fixed, calls: calls, arguments: c.Arguments}
 		if c.Tools == nil {
-			t.expected = on.scenario.Trajectory
+			t.expected = on.Scenario.Trajectory
 		}
 		return t.score(cmp.Or(c.Mode, "in_order"))
 	}
-	return nil
+	return c, nil
 }
 
 // trajectory is the calls that were expected and those that were made.
@@ -128,18 +133,7 @@ func (t trajectory) matches(e dataset.ExpectedCall, call eval.ToolCall) bool {
 	if t.arguments == "" || e.Arguments == nil {
 		return true
 	}
-	return sameJSON(e.Arguments, argumentsOf(call), t.arguments == "subset")
-}
-
-// argumentsOf undoes the quoting of frameworks that report arguments as JSON inside a string.
-func argumentsOf(call eval.ToolCall) json.RawMessage {
-	if jsonval.Absent(call.Arguments) {
-		return json.RawMessage("{}")
-	}
-	if text := []byte(jsonval.Text(call.Arguments)); json.Valid(text) {
-		return text
-	}
-	return call.Arguments
+	return sameJSON(e.Arguments, evaluator.Arguments(call), t.arguments == "subset")
 }
 
 // unmatched gives each expected call a call of its own, and describes what is left on both sides. It finds a maximum

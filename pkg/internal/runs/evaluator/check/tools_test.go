@@ -9,7 +9,6 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/runs/evaluator/check"
 	"evalgate/pkg/internal/tests/testenv"
 )
 
@@ -25,7 +24,7 @@ func calls(words string) []eval.ToolCall {
 	return all
 }
 
-func scoreCalls(c *check.Check, expected, called string) eval.Score {
+func scoreCalls(c compiled, expected, called string) eval.Score {
 	s := dataset.Scenario{Trajectory: []dataset.ExpectedCall{}}
 	for _, call := range calls(expected) {
 		s.Trajectory = append(s.Trajectory, dataset.ExpectedCall{Name: call.Name, Arguments: call.Arguments})

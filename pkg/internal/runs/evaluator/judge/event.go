@@ -20,7 +20,7 @@ const (
 	toolCallLevel = "TOOL_CALL"
 )
 
-func (e *Evaluator) level() string { return strings.ToUpper(cmp.Or(e.spec.Level, sessionLevel)) }
+func (e *function) level() string { return strings.ToUpper(cmp.Or(e.spec.Level, sessionLevel)) }
 
 // event is what a code-based evaluator receives.
 type event struct {
@@ -63,7 +63,7 @@ type trajectory struct {
 }
 
 // events yields each call's event, under the name of what it is about.
-func (e *Evaluator) events(s dataset.Scenario, t eval.Transcript, turns []int) iter.Seq2[string, event] {
+func (e *function) events(s dataset.Scenario, t eval.Transcript, turns []int) iter.Seq2[string, event] {
 	return func(yield func(string, event) bool) {
 		next := event{SchemaVersion: "1.0", EvaluatorID: e.spec.Name, EvaluatorName: e.spec.Name, Level: e.level()}
 		all := references(s, t)

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -21,6 +20,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // functionTimeout is the longest that AgentCore lets a code-based evaluator run.
@@ -30,28 +30,54 @@ type invoker interface {
 	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
 }
 
-// Functions calls users' evaluators.
-type Functions struct{ api invoker }
-
-// NewFunctions makes no call.
-func NewFunctions(config aws.Config) *Functions {
-	return &Functions{lambda.NewFromConfig(config, func(o *lambda.Options) { o.RetryMaxAttempts = 3 })}
+// function is the user's own Lambda function, called as AgentCore calls a code-based evaluator.
+type function struct {
+	spec eval.Evaluator
+	api  invoker
 }
 
-// Probe finds out whether a function may be called, without running it.
-func (f *Functions) Probe(ctx context.Context, function string) error {
-	_, err := f.invoke(ctx, &lambda.InvokeInput{FunctionName: &function, InvocationType: types.InvocationTypeDryRun})
+// Function compiles the lambda type.
+func Function(spec eval.Evaluator) (evaluator.Evaluator, error) { return &function{spec: spec}, nil }
+
+// Applies implements evaluator.Evaluator.
+func (e *function) Applies(dataset.Scenario) bool { return true }
+
+// Needs implements evaluator.Evaluator.
+func (e *function) Needs() evaluator.Needs {
+	return evaluator.Needs{Function: e.spec.Function, Tools: e.level() == toolCallLevel, ToolsIfAny: true, Final: e.spec.Turn > 0}
+}
+
+// Score implements evaluator.Evaluator.
+func (e *function) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+	score, err := e.call(ctx, on.Scenario, on.Transcript)
+	score, err = settle(ctx, score, err)
+	return score, eval.Tokens{}, err
+}
+
+// Connect implements evaluator.Caller.
+func (e *function) Connect(ctx context.Context, services evaluator.Services) error {
+	config, err := services.AWS(ctx)
+	if err != nil {
+		return err
+	}
+	e.api = lambda.NewFromConfig(config, func(o *lambda.Options) { o.RetryMaxAttempts = 3 })
+	return nil
+}
+
+// Probe implements evaluator.Caller.
+func (e *function) Probe(ctx context.Context) error {
+	_, err := e.invoke(ctx, &lambda.InvokeInput{FunctionName: &e.spec.Function, InvocationType: types.InvocationTypeDryRun})
 	if errors.Is(err, bedrock.ErrThrottled) {
 		return nil
 	}
 	return err
 }
 
-func (f *Functions) invoke(ctx context.Context, input *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
+func (e *function) invoke(ctx context.Context, input *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
 	ctx, cancel := context.WithTimeout(ctx, functionTimeout)
 	defer cancel()
 	function := *input.FunctionName
-	out, err := f.api.Invoke(ctx, input, func(o *lambda.Options) {
+	out, err := e.api.Invoke(ctx, input, func(o *lambda.Options) {
 		if parsed, err := arn.Parse(function); err == nil {
 			o.Region = parsed.Region
 		}
@@ -79,13 +105,17 @@ type result struct {
 	ErrorCode, ErrorMessage string
 }
 
-// callFunction calls the user's function for the session, for each turn or for each tool call. All must pass.
-func (e *Evaluator) callFunction(ctx context.Context, functions *Functions, s dataset.Scenario, t eval.Transcript, turns []int) (eval.Score, error) {
+// call calls the user's function for the session, for each turn or for each tool call. All must pass.
+func (e *function) call(ctx context.Context, s dataset.Scenario, t eval.Transcript) (eval.Score, error) {
+	turns, err := chosenTurns(e.spec.Turn, len(t.Turns))
+	if err != nil {
+		return eval.Score{}, err
+	}
 	var found []eval.Finding
 	var sum float64
 	var valued int
 	for subject, event := range e.events(s, t, turns) {
-		out, err := functions.invoke(ctx, &lambda.InvokeInput{FunctionName: &e.spec.Function, Payload: jsonval.Encode(event)})
+		out, err := e.invoke(ctx, &lambda.InvokeInput{FunctionName: &e.spec.Function, Payload: jsonval.Encode(event)})
 		if err != nil {
 			return eval.Score{}, err
 		}
@@ -114,7 +144,7 @@ func (e *Evaluator) callFunction(ctx context.Context, functions *Functions, s da
 }
 
 // decide reads a result by the suite's threshold, or without one by a label of PASS or FAIL, or else by a value of 1.
-func (e *Evaluator) decide(r result) (eval.Outcome, string) {
+func (e *function) decide(r result) (eval.Outcome, string) {
 	reason := strings.TrimSuffix(r.Label+": "+r.Explanation, ": ")
 	label := eval.Outcome(strings.ToLower(r.Label))
 	switch {
@@ -124,7 +154,7 @@ func (e *Evaluator) decide(r result) (eval.Outcome, string) {
 		return label, reason
 	case r.Value == nil:
 		return eval.Error, "the function returned no value to compare with the threshold; " + reason
-	case *r.Value >= *cmp.Or(e.spec.Threshold, &e.threshold):
+	case *r.Value >= *cmp.Or(e.spec.Threshold, new(1.0)):
 		return eval.Pass, reason
 	}
 	return eval.Fail, fmt.Sprintf("scored %g; %s", *r.Value, reason)

@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 const gradeFormat = `Answer with one JSON object and nothing else:
@@ -41,7 +42,7 @@ func (r rubric) accepts(g grading) error {
 }
 
 // grade asks for a number on the rubric's scale. The judge is not told the threshold.
-func (e *Evaluator) grade(ctx context.Context, panel Panel, s dataset.Scenario, shown evidence) (eval.Score, eval.Tokens, error) {
+func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.Scenario, shown evidence) (eval.Score, eval.Tokens, error) {
 	criteria, err := e.criteria(s, shown)
 	if err != nil {
 		return eval.Score{}, eval.Tokens{}, err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"evalgate/pkg/dataset"
@@ -13,6 +14,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // The types that are not ready rubrics.
@@ -23,19 +25,8 @@ const (
 	Lambda      = "lambda"
 )
 
-// Known reports whether this package has the evaluator type.
-func Known(kind string) bool {
-	_, ready := readyRubrics[kind]
-	return ready || slices.Contains([]string{Assertions, Correctness, Rubric, Lambda}, kind)
-}
-
-// Panel is who does the judging. Client and Functions are needed only by the evaluators that use them.
-type Panel struct {
-	Client    *bedrock.Client
-	Model     eval.Model
-	Media     bedrock.Loader
-	Functions *Functions
-}
+// ReadyRubrics lists the types whose rubric is built in.
+func ReadyRubrics() []string { return slices.Sorted(maps.Keys(readyRubrics)) }
 
 // Evaluator is safe for concurrent use.
 type Evaluator struct {
@@ -45,12 +36,10 @@ type Evaluator struct {
 }
 
 // Compile refuses, as Invalid, settings under which the evaluator could not both pass and fail.
-func Compile(spec eval.Evaluator) (*Evaluator, error) {
+func Compile(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	e := &Evaluator{spec: spec, rubric: readyRubrics[spec.Type], threshold: 1}
 	low, high := 0.0, 1.0
 	switch spec.Type {
-	case Lambda:
-		return e, nil
 	case Assertions, Correctness:
 		if spec.Not {
 			return nil, fault.New(fault.Invalid, "evaluator %s cannot take not; word the scenario's ground truth as what should happen", spec.Name)
@@ -75,22 +64,25 @@ func Compile(spec eval.Evaluator) (*Evaluator, error) {
 	return e, nil
 }
 
-// Applies reports whether the scenario is one that the evaluator scores, and has the ground truth for it.
+// Applies implements evaluator.Evaluator.
 func (e *Evaluator) Applies(s dataset.Scenario) bool {
-	switch {
-	case !e.spec.When.Matches(s.Metadata):
-		return false
-	case e.spec.Type == Assertions:
+	switch e.spec.Type {
+	case Assertions:
 		return len(s.Assertions) > 0
-	case e.spec.Type == Correctness:
+	case Correctness:
 		return len(e.ExpectedTurns(s)) > 0
 	}
 	return true
 }
 
-// NeedsTools reports whether the evaluator is useless without tool calls.
-func (e *Evaluator) NeedsTools() bool {
-	return e.rubric.needsTools || e.spec.Type == Lambda && e.level() == toolCallLevel
+// Needs implements evaluator.Evaluator.
+func (e *Evaluator) Needs() evaluator.Needs {
+	reads := func(s dataset.Scenario) evaluator.Truth {
+		return evaluator.Truth{Responses: e.ExpectedTurns(s), Assertions: e.spec.Type == Assertions}
+	}
+	// Later turns could have changed a judgement of the whole conversation, but not one of a numbered turn.
+	final := e.spec.Turn > 0
+	return evaluator.Needs{Judge: true, Tools: e.rubric.needsTools, Reads: reads, Final: final}
 }
 
 // ExpectedTurns returns the turns, from 0, whose expected response the evaluator reads.
@@ -122,40 +114,36 @@ func chosenTurns(choice eval.TurnChoice, count int) ([]int, error) {
 	return turns, nil
 }
 
-// Score judges a conversation. The score has no outcome if there proved to be nothing to judge.
-//
-// Trouble with this conversation is a score whose outcome is Error. A returned error is ctx's,
-// bedrock.ErrThrottled, or a Forbidden or NotFound fault. The tokens count even then.
-func (e *Evaluator) Score(ctx context.Context, panel Panel, s dataset.Scenario, t eval.Transcript) (eval.Score, eval.Tokens, error) {
-	score, tokens, err := e.judge(ctx, panel, s, t)
-	if code := fault.CodeOf(err); code == fault.Forbidden || code == fault.NotFound || errors.Is(err, bedrock.ErrThrottled) {
-		return eval.Score{}, tokens, err
-	}
-	if err != nil {
-		if ctx.Err() != nil {
-			return eval.Score{}, tokens, context.Cause(ctx)
-		}
-		score = eval.Score{Outcome: eval.Error, Reason: err.Error()}
-		if unusable, ok := errors.AsType[*bedrock.Unusable](err); ok {
-			score.Reason = "asked twice, the judge's answer " + unusable.Reason
-			score.Raw, _ = shorten(unusable.Raw, maxRawBytes)
-		}
-	}
-	score.Evaluator, score.Type = e.spec.Name, e.spec.Type
-	return score, tokens, nil
+// Score implements evaluator.Evaluator.
+func (e *Evaluator) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+	score, tokens, err := e.judge(ctx, on.Panel, on.Scenario, on.Transcript)
+	score, err = settle(ctx, score, err)
+	return score, tokens, err
 }
 
-func (e *Evaluator) judge(ctx context.Context, panel Panel, s dataset.Scenario, t eval.Transcript) (eval.Score, eval.Tokens, error) {
+// settle turns trouble with this conversation into a score, and returns the errors that concern the whole run.
+func settle(ctx context.Context, score eval.Score, err error) (eval.Score, error) {
+	code := fault.CodeOf(err)
+	switch {
+	case err == nil:
+		return score, nil
+	case code == fault.Forbidden || code == fault.NotFound || errors.Is(err, bedrock.ErrThrottled):
+		return eval.Score{}, err
+	case ctx.Err() != nil:
+		return eval.Score{}, context.Cause(ctx)
+	}
+	score = eval.Score{Outcome: eval.Error, Reason: err.Error()}
+	if unusable, ok := errors.AsType[*bedrock.Unusable](err); ok {
+		score.Reason = "asked twice, the judge's answer " + unusable.Reason
+		score.Raw, _ = shorten(unusable.Raw, maxRawBytes)
+	}
+	return score, nil
+}
+
+func (e *Evaluator) judge(ctx context.Context, panel evaluator.Panel, s dataset.Scenario, t eval.Transcript) (eval.Score, eval.Tokens, error) {
 	turns, err := chosenTurns(e.spec.Turn, len(t.Turns))
 	if err != nil {
 		return eval.Score{}, eval.Tokens{}, err
-	}
-	if e.NeedsTools() && !t.ToolsKnown {
-		return eval.Score{}, eval.Tokens{}, fmt.Errorf("the tool calls are not known: %s", t.ToolsNote)
-	}
-	if e.spec.Type == Lambda {
-		score, err := e.callFunction(ctx, panel.Functions, s, t, turns)
-		return score, eval.Tokens{}, err
 	}
 	shown, err := gather(ctx, panel.Media, s, t, turns)
 	if err != nil {
@@ -176,12 +164,9 @@ func (e *Evaluator) judge(ctx context.Context, panel Panel, s dataset.Scenario, 
 	return score, tokens, err
 }
 
-// Estimate guesses the tokens for judging a conversation of the given size.
+// Estimate implements evaluator.Estimator.
 func (e *Evaluator) Estimate(s dataset.Scenario, conversation int64) eval.Tokens {
 	const answerPerFinding = 100
-	if e.spec.Type == Lambda {
-		return eval.Tokens{}
-	}
 	prompt, findings := len(instructions)+len(gradeFormat)+len(e.rubric.text), 1
 	if e.spec.Type == Assertions || e.spec.Type == Correctness {
 		claims := e.claims(s)

@@ -10,6 +10,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/runs/evaluator"
 )
 
 const verifyFormat = `Answer with one JSON object and nothing else. It has one finding for each numbered item, in order:
@@ -80,7 +81,7 @@ func (f findings) cover(claims int) error {
 }
 
 // verify settles all of a scenario's claims in one call.
-func (e *Evaluator) verify(ctx context.Context, panel Panel, s dataset.Scenario, shown evidence) (eval.Score, eval.Tokens, error) {
+func (e *Evaluator) verify(ctx context.Context, panel evaluator.Panel, s dataset.Scenario, shown evidence) (eval.Score, eval.Tokens, error) {
 	claims := e.claims(s)
 	task := correctnessTask
 	if e.spec.Type == Assertions {
