@@ -61,7 +61,7 @@ func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version 
 		}
 		a.note("Calling the target %s with your credentials. `evalgate eval %s --id ID --trials 1` tries the stack's.", target, path)
 	}
-	harnesses := attempt.New(attempt.Config{AWS: local.AWSConfig()})
+	harnesses := local.Harnesses()
 	if suite, err = harnesses.Admit(a.project, suite); err != nil {
 		return none, err
 	}

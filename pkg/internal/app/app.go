@@ -13,7 +13,6 @@ import (
 	"evalgate/pkg/internal/automation/sweep"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/datasets/job"
-	"evalgate/pkg/internal/runs/attempt"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
 )
@@ -77,7 +76,7 @@ func New(c Config) *Services {
 	s.Jobs = &job.Service{Store: c.Store, Catalog: s.Catalog, Start: c.StartJob, Now: c.Now}
 	s.Runner = &runner.Runner{
 		Store: c.Store, Catalog: s.Catalog, Driver: c.Driver, Pace: c.Pace, Now: c.Now,
-		Harnesses: attempt.New(attempt.Config{AWS: c.AWS, Projects: c.Projects, Deployed: c.Deployed}),
+		Harnesses: NewHarnesses(c),
 	}
 	s.Sweeper = &sweep.Sweeper{Store: c.Store, Catalog: s.Catalog, Runner: s.Runner, KeepRuns: c.KeepRuns, Now: c.Now}
 	job.Handle(s.Jobs, DiffJob, func(ctx context.Context, task *job.Task, in DiffRequest) (dataset.Diff, error) {

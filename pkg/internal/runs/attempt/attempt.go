@@ -23,13 +23,14 @@ import (
 	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/trace"
-	"evalgate/pkg/internal/trace/cloudwatch"
 )
 
 // Config says where runs are held and what they may call.
 type Config struct {
 	// AWS is called only for a run that uses AWS.
 	AWS func(context.Context) (aws.Config, error)
+	// Logs returns the logs of an account, for an agent whose spans go there.
+	Logs func(aws.Config) trace.Logs
 	// Deployed limits each project's suites to what Projects lists.
 	Deployed bool
 	Projects map[string]deployment.Project
@@ -120,7 +121,7 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 		if err != nil {
 			return nil, err
 		}
-		h.collector = trace.NewCollector(cloudwatch.New(config), agent.LogGroups(spec), time.Duration(spec.Traces.Wait))
+		h.collector = trace.NewCollector(hs.config.Logs(config), agent.LogGroups(spec), time.Duration(spec.Traces.Wait))
 	}
 	return h, nil
 }
