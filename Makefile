@@ -3,7 +3,7 @@ export AWS_EC2_METADATA_DISABLED := true
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X evalgate/pkg/cli.version=$(VERSION)
 
-.PHONY: build test lint demo fuzz bench dist
+.PHONY: build test lint lint-scripts real-tools real demo fuzz bench dist
 
 build:
 	CGO_ENABLED=0 go build -ldflags='$(LDFLAGS)' -o bin/evalgate ./cmd/evalgate
@@ -11,9 +11,20 @@ build:
 test:
 	go test -timeout 20m ./...
 
-lint:
-	go vet -tags e2e ./...
+lint: lint-scripts
+	go vet -tags e2e,real ./...
 	golangci-lint run ./...
+
+# Python, JavaScript and TypeScript. FILES narrows it.
+lint-scripts: real-tools
+	scripts/lint-scripts.sh $(FILES)
+
+real-tools:
+	pkg/internal/tests/real/tools/install.sh "$(EVALGATE_TOOLS)"
+
+# Gates agents built on real frameworks. RUN narrows it, as go test's -run does, and RECORD=1 renews the recordings.
+real: real-tools
+	go test -tags real -count=1 -timeout 30m -v -run '$(RUN)' ./pkg/internal/tests/real $(if $(RECORD),-record)
 
 demo: build
 	bash examples/market-trends/demo.sh
