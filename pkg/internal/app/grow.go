@@ -15,7 +15,6 @@ import (
 	"evalgate/pkg/internal/datasets/staging"
 	"evalgate/pkg/internal/datasets/synthesize"
 	"evalgate/pkg/internal/kit/text"
-	"evalgate/pkg/internal/model/bedrock"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/trace/cloudwatch"
 )
@@ -35,7 +34,7 @@ const (
 
 func (s *Services) addGrow() {
 	s.Review = &staging.Service{Store: s.Config.Store, Catalog: s.Catalog}
-	captures := &capture.Service{Store: s.Config.Store, Jobs: s.Jobs, Review: s.Review, Models: s.models}
+	captures := &capture.Service{Store: s.Config.Store, Jobs: s.Jobs, Review: s.Review, Models: connectModels(s.Config.AWS)}
 	job.Handle(s.Jobs, CaptureFilesJob, func(ctx context.Context, task *job.Task, in dataset.FileCapture) (dataset.Staging, error) {
 		if err := s.admitModel(task, in.Propose); err != nil {
 			return dataset.Staging{}, err
@@ -61,7 +60,7 @@ func (s *Services) addGrow() {
 		}
 		return captures.FromLogs(ctx, task, logs, in)
 	})
-	writer := &synthesize.Service{Review: s.Review, Models: s.models}
+	writer := &synthesize.Service{Review: s.Review, Models: connectModels(s.Config.AWS)}
 	job.Handle(s.Jobs, SynthesizeJob, func(ctx context.Context, task *job.Task, in dataset.Synthesis) (dataset.Staging, error) {
 		if err := s.admitModel(task, in.Model); err != nil {
 			return dataset.Staging{}, err
@@ -71,20 +70,12 @@ func (s *Services) addGrow() {
 	job.Handle(s.Jobs, StatsJob, (&describe.Service{Catalog: s.Catalog, Runs: s.Runner}).Stats)
 }
 
-func (s *Services) models(ctx context.Context) (*bedrock.Client, error) {
-	config, err := s.Config.AWS(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return bedrock.New(config), nil
-}
-
 func (s *Services) admitModel(task *job.Task, model string) error {
 	project := task.Target.Project
 	if !s.Config.Deployed || model == "" || slices.Contains(s.Config.Projects[project].Models, model) {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "project %q may not use the model %s; add it to projects.%[1]s.models in the stack's settings, and deploy", project, model)
+	return fault.New(fault.Forbidden, "project %q may not use the model %s; add it to projects.%[1]Models(s.Config.AWS) in the stack's settings, and deploy", project, model)
 }
 
 // logSource returns the log groups to read and the role to read them as. On a stack they are all one target's.

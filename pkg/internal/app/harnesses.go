@@ -12,6 +12,7 @@ import (
 func NewHarnesses(c Config) *attempt.Harnesses {
 	return attempt.New(attempt.Config{
 		AWS:      c.AWS,
+		Models:   connectModels(c.AWS),
 		Logs:     func(config aws.Config) trace.Logs { return cloudwatch.New(config) },
 		Deployed: c.Deployed,
 		Projects: c.Projects,

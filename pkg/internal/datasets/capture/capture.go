@@ -14,7 +14,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/datasets/staging"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/store"
 	"evalgate/pkg/internal/trace"
 )
@@ -24,7 +24,7 @@ type Service struct {
 	Store  store.Store
 	Jobs   *job.Service
 	Review *staging.Service
-	Models func(context.Context) (*bedrock.Client, error)
+	Models model.Connect
 }
 
 // capture is one job's state.

@@ -14,7 +14,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 const proposer = `You help turn a real conversation with an AI agent into a regression test.
@@ -48,12 +48,12 @@ func (c *capture) propose(ctx context.Context) error {
 	if c.Propose == "" || len(c.drafts) == 0 {
 		return nil
 	}
-	models, err := c.service.Models(ctx)
+	writer, column := eval.Model{Model: c.Propose}, dataset.Column{Name: "assertions", Type: dataset.Array}
+	models, err := c.service.Models(ctx, writer)
 	if err != nil {
 		return err
 	}
-	model, column := eval.Model{Model: c.Propose}, dataset.Column{Name: "assertions", Type: dataset.Array}
-	if err := models.Probe(ctx, model); err != nil {
+	if err := models.Probe(ctx, writer); err != nil {
 		return err
 	}
 	if own, err := c.intake.Dataset.Column(column.Name); err == nil {
@@ -68,8 +68,8 @@ func (c *capture) propose(ctx context.Context) error {
 			continue
 		}
 		group.Go(func() error {
-			request := bedrock.Request{Model: model, System: proposer, Messages: []bedrock.Message{bedrock.User(string(d.exchanges))}}
-			answer, tokens, err := bedrock.AskJSON(ctx, models, request, proposal.validate)
+			request := model.Request{Model: writer, System: proposer, Messages: []model.Message{model.User(string(d.exchanges))}}
+			answer, tokens, err := model.AskJSON(ctx, models, request, proposal.validate)
 			mutex.Lock()
 			defer mutex.Unlock()
 			done++

@@ -13,7 +13,7 @@ import (
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/datasets/describe"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 // The cases.
@@ -153,17 +153,18 @@ type assignment struct {
 }
 
 // request shows each call other seeds, so that calls differ.
-func (y *synthesis) request(o order) bedrock.Request {
+func (y *synthesis) request(o order) model.Request {
 	layout := y.intake.Dataset.Layout
 	a := assignment{Description: y.Description, Taken: o.taken, Part: o.number + 1, Count: o.count}
 	a.Columns = slices.DeleteFunc(slices.Clone(layout.Columns), func(c dataset.Column) bool { return reserved(layout, c) })
 	for i := range min(len(y.seeds), seedsPerCall) {
 		a.Examples = append(a.Examples, y.seeds[(o.number*seedsPerCall+i)%len(y.seeds)])
 	}
-	return bedrock.Request{
-		Model:    eval.Model{Model: y.Model, Sampling: eval.Sampling{MaxTokens: maxTokens}},
+	return model.Request{
+		Model:    eval.Model{Model: y.Model},
+Room: maxTokens,
 		System:   fmt.Sprintf(writer, briefs[o.kind], form(layout)),
-		Messages: []bedrock.Message{bedrock.User(string(jsonval.Encode(a)))},
+		Messages: []model.Message{model.User(string(jsonval.Encode(a)))},
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"evalgate/pkg/internal/datasets/staging"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/retry"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/store"
 )
 
@@ -34,14 +34,14 @@ const (
 // Service runs synthesis jobs. Its callers decide which models a project may use.
 type Service struct {
 	Review *staging.Service
-	Models func(context.Context) (*bedrock.Client, error)
+	Models model.Connect
 }
 
 // synthesis is one job's state. The mutex guards everything below it.
 type synthesis struct {
 	dataset.Synthesis
 	task   *job.Task
-	models *bedrock.Client
+	models *model.Client
 	seeds  []json.RawMessage
 
 	mutex  sync.Mutex
@@ -75,7 +75,7 @@ func (s *Service) Run(ctx context.Context, task *job.Task, request dataset.Synth
 	if y.seeds, err = s.seeds(ctx, task.Target, request); err != nil {
 		return dataset.Staging{}, err
 	}
-	if y.models, err = s.Models(ctx); err != nil {
+	if y.models, err = s.Models(ctx, eval.Model{Model: request.Model}); err != nil {
 		return dataset.Staging{}, err
 	}
 	if err = y.models.Probe(ctx, eval.Model{Model: request.Model}); err != nil {
@@ -119,8 +119,8 @@ func (y *synthesis) write(ctx context.Context) {
 	for range callsAtOnce {
 		writers.Go(func() {
 			for order, ok := y.next(); ok; order, ok = y.next() {
-				answer, tokens, err := bedrock.AskJSON(ctx, y.models, y.request(order), written.validate)
-				if errors.Is(err, bedrock.ErrThrottled) && retry.Sleep(ctx, 2*time.Second) != nil || ctx.Err() != nil {
+				answer, tokens, err := model.AskJSON(ctx, y.models, y.request(order), written.validate)
+				if errors.Is(err, model.ErrThrottled) && retry.Sleep(ctx, 2*time.Second) != nil || ctx.Err() != nil {
 					err = context.Cause(ctx)
 				}
 				if y.receive(order, answer, tokens, err); ctx.Err() != nil {

@@ -4,39 +4,50 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
 
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/model"
 )
 
-// ErrThrottled means that the model refused the call for now, and the same call will work later.
-var ErrThrottled = errors.New("the model is throttling")
-
-// Unusable is an answer that was truncated, filtered, empty or not what was asked for.
-type Unusable struct {
-	// Reason completes "the model's answer ...".
-	Reason string
-	Raw    string
-}
-
-func (u *Unusable) Error() string { return "the model's answer " + u.Reason }
-
-func classify(model string, err error) error {
+func classify(id string, err error) error {
 	response, ok := errors.AsType[*awshttp.ResponseError](err)
 	if !ok { // nothing was sent
-		return fault.New(fault.Forbidden, "model %s could not be called; check the AWS credentials and region (%w)", model, err)
+		return fault.New(fault.Forbidden, "model %s could not be called; check the AWS credentials and region (%w)", id, err)
+	}
+	// Bedrock gives a daily quota the status and code of throttling, and a missing subscription those of a missing
+	// permission. Only its message tells them apart.
+	var said string
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		said = strings.ToLower(refusal.ErrorMessage())
 	}
 	switch response.HTTPStatusCode() {
 	case http.StatusTooManyRequests:
-		return fmt.Errorf("%s: %w", model, ErrThrottled)
+		if strings.Contains(said, "per day") {
+			return fault.New(fault.Forbidden, "the account's daily quota for model %s is spent, or is zero; in Service Quotas, under "+
+				"Amazon Bedrock, raise the model's quota of tokens per day, or use another model or region (%w)", id, response.Err)
+		}
+		return fmt.Errorf("%s: %w", id, model.ErrThrottled)
+	case http.StatusServiceUnavailable: // a passing shortage of capacity
+		return fmt.Errorf("%s: %w", id, model.ErrThrottled)
 	case http.StatusUnauthorized, http.StatusForbidden:
+		if strings.Contains(said, "aws-marketplace:") || strings.Contains(said, "marketplace subscription") {
+			return fault.New(fault.Forbidden, "the account has no AWS Marketplace subscription to model %s; to subscribe, have someone "+
+				"with aws-marketplace:Subscribe and aws-marketplace:ViewSubscriptions call the model once, such as in the Bedrock "+
+				"console's playground, and try again in a few minutes (%w)", id, response.Err)
+		}
 		return fault.New(fault.Forbidden, "model %s denied access; allow bedrock:InvokeModel on it and, for an inference "+
-			"profile, on the foundation model in each of its regions (%w)", model, response.Err)
+			"profile, on the foundation model in each of its regions (%w)", id, response.Err)
 	case http.StatusNotFound:
-		return fault.New(fault.NotFound, "model %s was not found; check its id and the region (%w)", model, response.Err)
+		return fault.New(fault.NotFound, "model %s was not found; check its id and the region (%w)", id, response.Err)
 	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
-		return fault.New(fault.Invalid, "model %s refused the request (%w)", model, response.Err)
+		return fault.New(fault.Invalid, "model %s refused the request (%w)", id, response.Err)
 	}
-	return fault.New(fault.Unavailable, "call model %s: %w", model, response.Err)
+	return fault.New(fault.Unavailable, "call model %s: %w", id, response.Err)
 }
+
+// ErrThrottled is model.ErrThrottled.
+var ErrThrottled = model.ErrThrottled

@@ -10,7 +10,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 const instructions = `You are playing a person who is talking to an AI assistant, so that the assistant can be tested.
@@ -30,7 +30,7 @@ To end the conversation set "stop" to true and "message" to null. A message that
 Profile:
 `
 
-// cue is the first message, since Converse wants the other side to speak first. The agent never sees it.
+// cue is the first message, since models want the other side to speak first. The agent never sees it.
 const cue = "(The assistant is ready. Say your first message.)"
 
 // Move is the actor's decision after a reply.
@@ -53,22 +53,22 @@ func (m Move) Ending() eval.Stop {
 
 // Actor plays users on one model. It keeps no state: the transcript is all that it needs to go on.
 type Actor struct {
-	Client *bedrock.Client
+	Client *model.Client
 	Model  eval.Model
 }
 
-// Next returns what the user of a simulated scenario does after these turns. Errors are those of bedrock.AskJSON.
+// Next returns what the user of a simulated scenario does after these turns. Errors are those of model.AskJSON.
 func (a Actor) Next(ctx context.Context, s dataset.Scenario, turns []eval.Exchange) (Move, eval.Tokens, error) {
-	messages := []bedrock.Message{bedrock.User(cue)}
+	messages := []model.Message{model.User(cue)}
 	for _, turn := range turns {
 		said := Move{Reasoning: turn.ActorReasoning, Message: jsonval.Text(turn.Input)}
 		if said.Reasoning == "" {
 			said.Reasoning = "I open the conversation."
 		}
-		messages = append(messages, bedrock.Assistant(string(jsonval.Encode(said))), bedrock.User(turn.Output))
+		messages = append(messages, model.Assistant(string(jsonval.Encode(said))), model.User(turn.Output))
 	}
-	request := bedrock.Request{Model: a.Model, System: Prompt(s), Messages: messages}
-	return bedrock.AskJSON(ctx, a.Client, request, func(move Move) error {
+	request := model.Request{Model: a.Model, System: Prompt(s), Messages: messages}
+	return model.AskJSON(ctx, a.Client, request, func(move Move) error {
 		if strings.TrimSpace(move.Reasoning) == "" {
 			return errors.New(`"reasoning" is missing`)
 		}

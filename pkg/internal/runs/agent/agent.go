@@ -14,7 +14,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 // ErrBusy means that AWS refused the turn before it reached the agent, so it may be sent again.
@@ -63,7 +63,9 @@ type Reply struct {
 type Options struct {
 	// AWS is called only by agents and secrets that live there.
 	AWS   func(context.Context) (aws.Config, error)
-	Media bedrock.Loader
+	Media model.Loader
+	// Models is called only for a plain model.
+	Models model.Connect
 	// Requests and Replies, if set, get a copy of each body as it was sent and received.
 	Requests, Replies io.Writer
 }

@@ -8,14 +8,14 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
-// model is a plain Bedrock model under a system prompt. It has no tools, and is sent the whole conversation each turn.
-type model struct {
+// plainModel is a model under a system prompt. It has no tools, and is sent the whole conversation each turn.
+type plainModel struct {
 	spec eval.Agent
 	Options
-	client *bedrock.Client
+	client *model.Client
 }
 
 // ModelOf returns the model and settings of a plain-model agent.
@@ -24,30 +24,30 @@ func ModelOf(spec eval.Agent) eval.Model {
 }
 
 func newModel(ctx context.Context, spec eval.Agent, options Options) (Agent, error) {
-	config, err := options.AWS(ctx)
+	client, err := options.Models(ctx, ModelOf(spec))
 	if err != nil {
 		return nil, err
 	}
-	return &model{spec, options, bedrock.New(config)}, nil
+	return &plainModel{spec, options, client}, nil
 }
 
-func (m *model) Send(ctx context.Context, call Call) (Reply, error) {
+func (m *plainModel) Send(ctx context.Context, call Call) (Reply, error) {
 	system, err := placeholder.Values{Scenario: call.Scenario}.Text(m.spec.System, nil)
 	if err != nil {
 		return Reply{}, fmt.Errorf("fill agent.system: %w", err)
 	}
-	request := bedrock.Request{Model: ModelOf(m.spec), System: system}
+	request := model.Request{Model: ModelOf(m.spec), System: system}
 	for turn := range len(call.Earlier) + 1 {
 		input, multimodal := call.input(turn)
-		message := bedrock.User(jsonval.Text(input))
+		message := model.User(jsonval.Text(input))
 		if multimodal {
-			if message.Blocks, err = bedrock.Parts(ctx, input, m.Media); err != nil {
+			if message.Blocks, err = model.Parts(ctx, input, m.Media); err != nil {
 				return Reply{}, err
 			}
 		}
 		request.Messages = append(request.Messages, message)
 		if turn < len(call.Earlier) {
-			request.Messages = append(request.Messages, bedrock.Assistant(call.Earlier[turn].Output))
+			request.Messages = append(request.Messages, model.Assistant(call.Earlier[turn].Output))
 		}
 	}
 	answer, err := m.client.Try(ctx, request)
@@ -55,7 +55,7 @@ func (m *model) Send(ctx context.Context, call Call) (Reply, error) {
 		fmt.Fprintf(m.Requests, "system: %s\nuser: %s", system, jsonval.Text(call.Input))
 		fmt.Fprint(m.Replies, answer.Text)
 	}
-	if errors.Is(err, bedrock.ErrThrottled) {
+	if errors.Is(err, model.ErrThrottled) {
 		err = ErrBusy
 	}
 	return Reply{Text: answer.Text, Tokens: answer.Tokens, ToolsNote: "a plain model has no tools"}, err

@@ -16,7 +16,7 @@ import (
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/actor"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -29,6 +29,8 @@ import (
 type Config struct {
 	// AWS is called only for a run that uses AWS.
 	AWS func(context.Context) (aws.Config, error)
+	// Models connects to a judge, an actor or a plain-model agent.
+	Models model.Connect
 	// Logs returns the logs of an account, for an agent whose spans go there.
 	Logs func(aws.Config) trace.Logs
 	// Deployed limits each project's suites to what Projects lists.
@@ -94,16 +96,16 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 			return nil, err
 		}
 	}
-	if prepared.Judge || prepared.Actor {
-		config, err := hs.aws(ctx)
-		if err != nil {
+	if prepared.Judge {
+		h.panel.Model = *job.Suite.Judge
+		if h.panel.Client, err = hs.config.Models(ctx, h.panel.Model); err != nil {
 			return nil, err
 		}
-		if prepared.Judge {
-			h.panel.Client, h.panel.Model = bedrock.New(config), *job.Suite.Judge
-		}
-		if prepared.Actor {
-			h.actor = actor.Actor{Client: bedrock.New(config), Model: *job.Suite.Actor}
+	}
+	if prepared.Actor {
+		h.actor.Model = *job.Suite.Actor
+		if h.actor.Client, err = hs.config.Models(ctx, h.actor.Model); err != nil {
+			return nil, err
 		}
 	}
 	if job.ScoreOnly {
@@ -113,7 +115,8 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 	if err != nil {
 		return nil, err
 	}
-	if h.agent, err = agent.New(ctx, spec, agent.Options{AWS: hs.aws, Media: job.Media, Requests: requests, Replies: replies}); err != nil {
+	options := agent.Options{AWS: hs.aws, Models: hs.config.Models, Media: job.Media, Requests: requests, Replies: replies}
+	if h.agent, err = agent.New(ctx, spec, options); err != nil {
 		return nil, err
 	}
 	if spec.Traces != nil {

@@ -14,7 +14,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/retry"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/runner"
 )
@@ -103,7 +103,7 @@ func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Tra
 	defer cancel()
 	move, tokens, err := h.actor.Next(ctx, s, t.Turns)
 	t.Spend = t.Spend.Plus(eval.Spend{Actor: tokens, Cost: h.cost(h.actor.Model.Model, tokens)})
-	if errors.Is(err, bedrock.ErrThrottled) {
+	if errors.Is(err, model.ErrThrottled) {
 		return eval.Exchange{}, runner.ErrLater
 	} else if err != nil {
 		return eval.Exchange{}, fmt.Errorf("the simulated user failed: %w", err)

@@ -11,6 +11,7 @@ import (
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/app"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/attempt"
 	"evalgate/pkg/internal/runs/attempt/attempttest"
@@ -96,7 +97,7 @@ func TestDeployedStackRefusesWhatItsSettingsDoNotList(t *testing.T) {
 // opener prepares a run of one scenario, and returns what opens its harness anew, as each invocation of a worker does.
 func opener(t *testing.T, services *attempttest.AWS, suite string, s dataset.Scenario) func(share float64) runner.Harness {
 	t.Helper()
-	harnesses, job := attempt.New(attempt.Config{AWS: services.Config}), runner.Job{Suite: parse(t, suite)}
+	harnesses, job := app.NewHarnesses(app.Config{AWS: services.Config}), runner.Job{Suite: parse(t, suite)}
 	prepared, err := harnesses.Prepare(t.Context(), job, func(yield func(runner.Candidate, error) bool) {
 		yield(runner.Candidate{Scenario: s, Selected: true}, nil)
 	})

@@ -10,7 +10,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
@@ -22,7 +22,8 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err != nil {
 		return runner.Preparation{}, err
 	}
-	if err := hs.try(ctx, found.job, found); err != nil {
+	h, err := hs.try(ctx, found.job, found)
+	if err != nil {
 		return runner.Preparation{}, err
 	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
@@ -30,9 +31,9 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if found.Judge {
 		used := *job.Suite.Judge
 		if used.MaxTokens == 0 {
-			used.MaxTokens = bedrock.DefaultMaxTokens
+			used.MaxTokens = model.DefaultMaxTokens
 		}
-		setup.Judge, setup.JudgeMode = &used, bedrock.Mode
+		setup.Judge, setup.JudgeMode = &used, h.panel.Client.Provider.Mode()
 	}
 	return runner.Preparation{Setup: setup, State: jsonval.Encode(found.state)}, nil
 }
@@ -59,32 +60,32 @@ func (s *stock) models() []party {
 }
 
 // try finds a missing price, secret, role, model or function before the agent is called.
-func (hs *Harnesses) try(ctx context.Context, job runner.Job, found *stock) error {
-	for _, model := range found.models() {
-		if _, priced := job.Suite.Prices[model.Model.Model]; job.Suite.Budget > 0 && !priced {
-			return fault.New(fault.Invalid, "the budget cannot be kept without the %s's price; add prices: {%q: {input: …, output: …}}, "+
-				"in dollars per million tokens", model.setting, model.Model.Model)
+func (hs *Harnesses) try(ctx context.Context, job runner.Job, found *stock) (*harness, error) {
+	for _, p := range found.models() {
+		if _, priced := job.Suite.Prices[p.Model.Model]; job.Suite.Budget > 0 && !priced {
+			return nil, fault.New(fault.Invalid, "the budget cannot be kept without the %s's price; add prices: {%q: {input: …, output: …}}, "+
+				"in dollars per million tokens", p.setting, p.Model.Model)
 		}
 	}
 	h, err := hs.open(ctx, job, found.state, nil, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for err := range hs.probe(ctx, h, found) {
-		return cmp.Or(ctx.Err(), err)
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return nil
+	return h, nil
 }
 
 // probe yields an error for each of the run's models and functions that cannot be used.
 func (hs *Harnesses) probe(ctx context.Context, h *harness, found *stock) iter.Seq[error] {
 	return func(yield func(error) bool) {
-		for _, model := range found.models() {
-			config, err := hs.aws(ctx)
+		for _, p := range found.models() {
+			client, err := hs.config.Models(ctx, p.Model)
 			if err == nil {
-				err = bedrock.New(config).Probe(ctx, model.Model)
+				err = client.Probe(ctx, p.Model)
 			}
-			if err != nil && !yield(fault.New(fault.Unavailable, "the %s cannot be used: %w", model.setting, err)) {
+			if err != nil && !yield(fault.New(fault.Unavailable, "the %s cannot be used: %w", p.setting, err)) {
 				return
 			}
 		}

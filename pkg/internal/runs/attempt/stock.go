@@ -9,7 +9,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/placeholder"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/actor"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -191,17 +191,17 @@ func (s *stock) countTokens(scenario dataset.Scenario, applying []registry.Compi
 	turns := len(scenario.Turns)
 	var actorPrompt, conversation int64
 	if scenario.Actor != nil {
-		turns, actorPrompt = (maxTurns(scenario)+1)/2, bedrock.TokensIn(len(actor.Prompt(scenario)))
+		turns, actorPrompt = (maxTurns(scenario)+1)/2, model.TokensIn(len(actor.Prompt(scenario)))
 	}
 	var live eval.Spend
 	for turn := range turns {
 		if turn < len(scenario.Turns) {
-			conversation += bedrock.TokensIn(len(scenario.Turns[turn].Input))
+			conversation += model.TokensIn(len(scenario.Turns[turn].Input))
 		} else {
 			conversation += assumedMessage
 		}
 		if spec := s.job.Suite.Agent; spec.Model != "" {
-			live.Agent = live.Agent.Plus(eval.Tokens{Input: bedrock.TokensIn(len(spec.System)) + conversation, Output: assumedReply})
+			live.Agent = live.Agent.Plus(eval.Tokens{Input: model.TokensIn(len(spec.System)) + conversation, Output: assumedReply})
 		}
 		conversation += assumedReply
 		if scenario.Actor != nil {

@@ -9,7 +9,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 // Evaluator scores conversations. It is safe for concurrent use.
@@ -22,7 +22,7 @@ type Evaluator interface {
 	Needs() Needs
 	// Score gives a score with no outcome if there proved to be nothing to score.
 	//
-	// Trouble with this conversation is a score whose outcome is Error. A returned error is ctx's, bedrock.ErrThrottled,
+	// Trouble with this conversation is a score whose outcome is Error. A returned error is ctx's, model.ErrThrottled,
 	// or a fault that stops the run. The tokens are the judge's, and count even with an error.
 	Score(context.Context, Subject) (eval.Score, eval.Tokens, error)
 }
@@ -92,9 +92,9 @@ func (s Subject) BrokeOff() bool { return s.Transcript.Stop == eval.StopError }
 
 // Panel is who does the judging. Client and Model are set only in a run that needs a judge.
 type Panel struct {
-	Client *bedrock.Client
+	Client *model.Client
 	Model  eval.Model
-	Media  bedrock.Loader
+	Media  model.Loader
 }
 
 // Surveyor is an evaluator that must see every scenario of the dataset before it scores one.

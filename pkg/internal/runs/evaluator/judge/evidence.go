@@ -9,7 +9,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 )
 
 const (
@@ -33,7 +33,7 @@ Write your reason before your conclusion, in one or two sentences that point at 
 // evidence is what the judge is shown. Being JSON, no text in it can close the recording and pose as the task.
 type evidence struct {
 	recording string
-	media     []bedrock.Block
+	media     []model.Block
 	// turns are the ones to judge, from 0.
 	turns []int
 	// input is what the user said in the last of them.
@@ -49,14 +49,14 @@ type shownTurn struct {
 }
 
 // gather shows the conversation up to the last of turns. Expected responses and the actor's thoughts stay out.
-func gather(ctx context.Context, load bedrock.Loader, s dataset.Scenario, t eval.Transcript, turns []int) (evidence, error) {
+func gather(ctx context.Context, load model.Loader, s dataset.Scenario, t eval.Transcript, turns []int) (evidence, error) {
 	shown := evidence{turns: turns, input: t.Turns[turns[len(turns)-1]].Input}
 	var text strings.Builder
 	text.WriteString("Recording:\n")
 	for i, turn := range t.Turns[:turns[len(turns)-1]+1] {
 		line := shownTurn{Turn: i + 1, User: turn.Input, Agent: turn.Output}
 		if strings.TrimSpace(line.Agent) == "" {
-			line.Agent = bedrock.Blank
+			line.Agent = model.Blank
 		}
 		for _, call := range turn.Tools {
 			if result, cut := shorten(string(call.Result), maxResultBytes); cut {
@@ -81,7 +81,7 @@ func gather(ctx context.Context, load bedrock.Loader, s dataset.Scenario, t eval
 	return shown, nil
 }
 
-func (e *evidence) attach(ctx context.Context, load bedrock.Loader, turn shownTurn) error {
+func (e *evidence) attach(ctx context.Context, load model.Loader, turn shownTurn) error {
 	var parts []dataset.Part
 	if err := json.Unmarshal(turn.User, &parts); err != nil {
 		return fmt.Errorf("read the parts of turn %d: %w", turn.Turn, err)
@@ -90,19 +90,19 @@ func (e *evidence) attach(ctx context.Context, load bedrock.Loader, turn shownTu
 		if part.Media() == nil {
 			continue
 		}
-		block, err := bedrock.Media(ctx, part, load)
+		block, err := model.Media(ctx, part, load)
 		if err != nil {
 			return err
 		}
-		e.media = append(e.media, bedrock.Text(fmt.Sprintf("Part %d of the user's message in turn %d:", i+1, turn.Turn)), block)
+		e.media = append(e.media, model.Text(fmt.Sprintf("Part %d of the user's message in turn %d:", i+1, turn.Turn)), block)
 	}
 	return nil
 }
 
 // request puts the task after the evidence, so that the last word is never the agent's.
-func (e evidence) request(model eval.Model, format, task string) bedrock.Request {
-	blocks := append(e.media, bedrock.Text(e.recording+"\n"+task))
-	return bedrock.Request{Model: model, System: instructions + format, Messages: []bedrock.Message{{Blocks: blocks}}}
+func (e evidence) request(judge eval.Model, format, task string) model.Request {
+	blocks := append(e.media, model.Text(e.recording+"\n"+task))
+	return model.Request{Model: judge, System: instructions + format, Messages: []model.Message{{Blocks: blocks}}}
 }
 
 // shorten keeps the start and the end of a long text, and marks the gap.

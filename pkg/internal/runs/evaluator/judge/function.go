@@ -19,7 +19,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
@@ -67,7 +67,7 @@ func (e *function) Connect(ctx context.Context, services evaluator.Services) err
 // Probe implements evaluator.Caller.
 func (e *function) Probe(ctx context.Context) error {
 	_, err := e.invoke(ctx, &lambda.InvokeInput{FunctionName: &e.spec.Function, InvocationType: types.InvocationTypeDryRun})
-	if errors.Is(err, bedrock.ErrThrottled) {
+	if errors.Is(err, model.ErrThrottled) {
 		return nil
 	}
 	return err
@@ -88,7 +88,7 @@ func (e *function) invoke(ctx context.Context, input *lambda.InvokeInput) (*lamb
 	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		switch response.HTTPStatusCode() {
 		case http.StatusTooManyRequests:
-			return nil, fmt.Errorf("%s: %w", function, bedrock.ErrThrottled)
+			return nil, fmt.Errorf("%s: %w", function, model.ErrThrottled)
 		case http.StatusForbidden:
 			return nil, fault.New(fault.Forbidden, "the evaluator %s denied access; allow lambda:InvokeFunction on it (%w)", function, response.Err)
 		case http.StatusNotFound:

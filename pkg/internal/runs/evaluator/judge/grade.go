@@ -12,7 +12,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
@@ -48,7 +48,7 @@ func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.
 		return eval.Score{}, eval.Tokens{}, err
 	}
 	task := fmt.Sprintf("Score the agent from %g to %g by this rubric.%s\n\nRubric:\n%s", e.rubric.low, e.rubric.high, shown.focus(e.spec.Turn), criteria)
-	answer, tokens, err := bedrock.AskJSON(ctx, panel.Client, shown.request(panel.Model, gradeFormat, task), e.rubric.accepts)
+	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, gradeFormat, task), e.rubric.accepts)
 	if err != nil {
 		return eval.Score{}, tokens, err
 	}

@@ -13,7 +13,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/placeholder"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
@@ -127,13 +127,13 @@ func settle(ctx context.Context, score eval.Score, err error) (eval.Score, error
 	switch {
 	case err == nil:
 		return score, nil
-	case code == fault.Forbidden || code == fault.NotFound || errors.Is(err, bedrock.ErrThrottled):
+	case code == fault.Forbidden || code == fault.NotFound || errors.Is(err, model.ErrThrottled):
 		return eval.Score{}, err
 	case ctx.Err() != nil:
 		return eval.Score{}, context.Cause(ctx)
 	}
 	score = eval.Score{Outcome: eval.Error, Reason: err.Error()}
-	if unusable, ok := errors.AsType[*bedrock.Unusable](err); ok {
+	if unusable, ok := errors.AsType[*model.Unusable](err); ok {
 		score.Reason = "asked twice, the judge's answer " + unusable.Reason
 		score.Raw, _ = shorten(unusable.Raw, maxRawBytes)
 	}
@@ -175,5 +175,5 @@ func (e *Evaluator) Estimate(s dataset.Scenario, conversation int64) eval.Tokens
 			prompt += len(claim.Assertion) + len(claim.Reference)
 		}
 	}
-	return eval.Tokens{Input: conversation + bedrock.TokensIn(prompt), Output: int64(findings) * answerPerFinding}
+	return eval.Tokens{Input: conversation + model.TokensIn(prompt), Output: int64(findings) * answerPerFinding}
 }

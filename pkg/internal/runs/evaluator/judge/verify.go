@@ -9,7 +9,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
@@ -88,7 +88,7 @@ func (e *Evaluator) verify(ctx context.Context, panel evaluator.Panel, s dataset
 		task = assertionsTask + shown.focus(e.spec.Turn)
 	}
 	task += "\n\nItems:\n" + string(jsonval.Encode(claims))
-	answer, tokens, err := bedrock.AskJSON(ctx, panel.Client, shown.request(panel.Model, verifyFormat, task),
+	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, verifyFormat, task),
 		func(f findings) error { return f.cover(len(claims)) })
 	if err != nil {
 		return eval.Score{}, tokens, err
