@@ -104,7 +104,8 @@ func (c *Client) Media(ctx context.Context, name, url string) (content []byte, _
 		defer response.Body.Close()
 		if content, err = io.ReadAll(io.LimitReader(response.Body, dataset.MaxMediaBytes)); err != nil || store.Sum(content) != sum {
 			content = nil
-			return fault.New(fault.Unavailable, "%s did not arrive whole; try again, then run `evalgate dataset verify %s`", url, name)
+			return fault.New(fault.Unavailable, "%s did not arrive whole", url).
+				Advise("try again, then run %s", fault.Action("dataset verify", name))
 		}
 		return nil
 	})

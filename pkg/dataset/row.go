@@ -145,7 +145,9 @@ func (c rowChecker) check(data json.RawMessage) (id string, problems []fault.Pro
 		i := slices.Index(c.names, cell.Name)
 		if i < 0 {
 			if len(problems) < fault.MaxProblems {
-				refuse(cell.Name, "is not a column of this table; add it with `evalgate column add`"+text.Hint(cell.Name, c.names))
+				refuse(cell.Name, "is not a column of this table")
+				last := &problems[len(problems)-1]
+				*last = last.Advise("add it with %s%s", fault.Action("column add"), fault.Words(text.Hint(cell.Name, c.names)))
 			}
 			continue
 		}

@@ -217,7 +217,7 @@ var runID = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9_-]{0,63})-[0-9]{14}-[a-z0-9
 func DatasetOf(id string) (string, error) {
 	match := runID.FindStringSubmatch(id)
 	if match == nil {
-		return "", fault.New(fault.Invalid, "%q is not a run id; `evalgate run list` shows them", id)
+		return "", fault.New(fault.Invalid, "%q is not a run id", id).Advise("%s shows them", fault.Action("run list"))
 	}
 	return match[1], nil
 }

@@ -86,8 +86,9 @@ func (g *merger) run() (*Snapshot, error) {
 	case len(g.refused) > 0 && !g.SkipRefused:
 		err = refusal(fault.Conflict, g.refused)
 	case len(g.conflicts) > 0 && g.OnConflict == "":
-		err = fault.New(fault.Conflict, "nothing was written: the file is an old export, and would undo later edits (conflicts: %d). "+
-			"Export again, or use --on-conflict keep (the draft wins) or --on-conflict overwrite (the file wins)", len(g.conflicts)).With(g.conflicts...)
+		err = fault.New(fault.Conflict, "nothing was written: the file is an old export, and would undo later edits (conflicts: %d).", len(g.conflicts)).
+			Advise("Export again, or use %s (the draft wins) or %s (the file wins)", fault.Set("on_conflict", "keep"), fault.Set("on_conflict", "overwrite")).
+			With(g.conflicts...)
 	}
 	if err != nil {
 		_ = g.out.group.Wait() // the write has failed already
