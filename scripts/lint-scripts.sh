@@ -42,7 +42,7 @@ if [ -n "${typescript[*]-}${javascript[*]-}" ]; then
 	cp "$settings/eslint.config.mjs" "$settings/package.json" "$copy"
 	ln -s "$tools/node/node_modules" "$copy"
 	cd "$copy"
-	eslint ${typescript[@]+"${typescript[@]}"} ${javascript[@]+"${javascript[@]}"} || status=1
+	eslint --config eslint.config.mjs ${typescript[@]+"${typescript[@]}"} ${javascript[@]+"${javascript[@]}"} || status=1
 	tsc=(tsc --noEmit --strict --skipLibCheck --target esnext --module nodenext --types node --allowImportingTsExtensions)
 	[ -z "${typescript[*]-}" ] || "${tsc[@]}" --erasableSyntaxOnly "${typescript[@]}" || status=1
 	[ -z "${javascript[*]-}" ] || "${tsc[@]}" --allowJs --checkJs --noImplicitAny false "${javascript[@]}" || status=1
