@@ -3,7 +3,7 @@ export AWS_EC2_METADATA_DISABLED := true
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X evalgate/pkg/cli.version=$(VERSION)
 
-.PHONY: build test lint lint-scripts real-tools real demo fuzz bench dist
+.PHONY: build test lint compatible lint-scripts real-tools real demo fuzz bench dist
 
 build:
 	CGO_ENABLED=0 go build -ldflags='$(LDFLAGS)' -o bin/evalgate ./cmd/evalgate
@@ -25,6 +25,10 @@ real-tools:
 # Gates agents built on real frameworks. RUN narrows it, as go test's -run does, and RECORD=1 renews the recordings.
 real: real-tools
 	go test -tags real -count=1 -timeout 30m -v -run '$(RUN)' ./pkg/internal/tests/real $(if $(RECORD),-record)
+
+# Fails on a change to an exported package that would break a program written against a release.
+compatible:
+	scripts/check-api.sh
 
 demo: build
 	bash examples/market-trends/demo.sh
