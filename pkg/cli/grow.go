@@ -34,9 +34,16 @@ func (a *app) draftCommand(use, short, example string, args cobra.PositionalArgs
 	})
 }
 
+func modelServerFlags(cmd *cobra.Command, server *dataset.ModelServer) {
+	flags := cmd.Flags()
+	flags.StringVar(&server.ModelURL, "model-url", "", "the model is on this OpenAI-compatible `server`, such as http://127.0.0.1:11434/v1")
+	flags.StringVar(&server.ModelSecret, "model-secret", "", "the server's key, as a `reference`: env:NAME or a Secrets Manager ARN")
+	flags.StringVar(&server.ModelSecretHeader, "model-secret-header", "", "send the key in this `header`, and not as a bearer token")
+}
+
 func (a *app) synthesizeCommand() *cobra.Command {
 	var s dataset.Synthesis
-	cmd := a.draftCommand("synthesize NAME", "Have a Bedrock model write items, and stage them for review",
+	cmd := a.draftCommand("synthesize NAME", "Have a model write items, and stage them for review",
 		`  evalgate dataset synthesize support --model MODEL_ID --count 50 --edge --describe "Refund requests to a shoe shop's agent"`, cobra.ExactArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			staging, err := c.Synthesize(ctx, args[0], s, a.progress())
@@ -49,7 +56,8 @@ func (a *app) synthesizeCommand() *cobra.Command {
 			return err
 		})
 	flags := cmd.Flags()
-	flags.StringVar(&s.Model, "model", "", "the Bedrock model or inference profile that writes")
+	flags.StringVar(&s.Model, "model", "", "the model that writes: a Bedrock id, or its name at --model-url")
+	modelServerFlags(cmd, &s.ModelServer)
 	flags.StringVar(&s.Description, "describe", "", "what the agent does, and what the items should test")
 	flags.IntVar(&s.Count, "count", 20, "how many items, up to 1,000")
 	flags.StringArrayVar(&s.Seeds, "seed", nil, "the `id` of an item to take as an example (default: some from all over the dataset)")

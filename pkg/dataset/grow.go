@@ -46,6 +46,7 @@ type Capture struct {
 	ExpectTools    bool `json:"expect_tools,omitempty"`
 	// Propose is the model that proposes assertions, if any.
 	Propose string `json:"propose,omitempty"`
+	ModelServer
 	// Unmasked keeps personal data. Mask lists regular expressions for more things to mask.
 	Unmasked bool     `json:"unmasked,omitempty"`
 	Mask     []string `json:"mask,omitempty"`
@@ -101,6 +102,7 @@ type Upload struct {
 // Synthesis asks a model for new items.
 type Synthesis struct {
 	Model string `json:"model"`
+	ModelServer
 	// Description says what the agent does and what the items should test.
 	Description string `json:"description"`
 	Count       int    `json:"count"`
@@ -110,6 +112,15 @@ type Synthesis struct {
 	// Edge and Hostile each make about a quarter of the items of that kind.
 	Edge    bool `json:"edge,omitempty"`
 	Hostile bool `json:"hostile,omitempty"`
+}
+
+// ModelServer says where a request's model is, if it is on an OpenAI-compatible server and not on Bedrock.
+type ModelServer struct {
+	// ModelURL is the base of the server's API, which usually ends in /v1.
+	ModelURL string `json:"model_url,omitempty"`
+	// ModelSecret is "env:NAME" or a Secrets Manager ARN. It is sent as a bearer token, or in ModelSecretHeader.
+	ModelSecret       string `json:"model_secret,omitempty"`
+	ModelSecretHeader string `json:"model_secret_header,omitempty"`
 }
 
 // Provenance is where an item came from. The item holds it under the key "provenance".

@@ -5,9 +5,11 @@ package deployment
 type Project struct {
 	// Models are the ids or ARNs that may be a judge, an actor, a writer of items or a plain-model agent.
 	Models []string `json:"models,omitempty"`
+	// ModelServers are the OpenAI-compatible servers whose models may play the same parts.
+	ModelServers []ModelServer `json:"modelServers,omitempty"`
 	// Targets are the agents, by name.
 	Targets map[string]Target `json:"targets,omitempty"`
-	// Evaluators are the ARNs of the Lambda functions that may score.
+	// Evaluators may score: Lambda functions and AgentCore's custom evaluators by ARN, and its built-in ones by id.
 	Evaluators []string `json:"evaluators,omitempty"`
 }
 

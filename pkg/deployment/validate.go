@@ -49,9 +49,10 @@ func (c *checker) project(at, name string, p Project) {
 	for _, model := range p.Models {
 		c.exact(at+".models", model)
 	}
-	for _, function := range p.Evaluators {
-		c.arn(at+".evaluators", function, "lambda", "function:")
+	for _, evaluator := range p.Evaluators {
+		c.evaluator(at+".evaluators", evaluator)
 	}
+	c.modelServers(at+".modelServers", p.ModelServers)
 	for _, name := range slices.Sorted(maps.Keys(p.Targets)) {
 		c.target(at+".targets."+name, p.Targets[name])
 	}
@@ -60,24 +61,19 @@ func (c *checker) project(at, name string, p Project) {
 func (c *checker) target(at string, t Target) {
 	addresses := slices.DeleteFunc([]string{t.URL, t.Runtime, t.Lambda}, func(a string) bool { return a == "" })
 	c.require(len(addresses) == 1, at, "set exactly one of url, runtime and lambda")
-	if t.URL != "" && !late(t.URL) {
-		u, err := url.Parse(t.URL)
-		c.require(err == nil && u.Host != "" && u.User == nil && (u.Scheme == "https" || u.Scheme == "http"),
-			at+".url", "give an http or https address, with any password in `secret` instead")
+	if t.URL != "" {
+		c.url(at+".url", t.URL)
 	}
 	for _, a := range []struct{ field, value, service, resource string }{
 		{"runtime", t.Runtime, "bedrock-agentcore", "runtime/"},
 		{"lambda", t.Lambda, "lambda", "function:"},
-		{"secret", t.Secret, "secretsmanager", "secret:"},
 		{"role", t.Role, "iam", "role/"},
 	} {
 		if a.value != "" {
 			c.arn(at+"."+a.field, a.value, a.service, a.resource)
 		}
 	}
-	// Secrets Manager would find a secret by part of its ARN, but IAM matches the whole.
-	c.require(!strings.HasPrefix(t.Secret, "arn:") || late(t.Secret) || regexp.MustCompile(`-[A-Za-z0-9]{6}$`).MatchString(t.Secret),
-		at+".secret", "give the secret's complete ARN, which ends in a hyphen and six random characters")
+	c.secret(at+".secret", t.Secret)
 	c.require(len(t.Endpoints) == 0 || t.Runtime != "", at+".endpoints", "only a runtime has endpoints")
 	for _, endpoint := range t.Endpoints {
 		c.exact(at+".endpoints", endpoint)
@@ -86,6 +82,23 @@ func (c *checker) target(at string, t Target) {
 		c.exact(at+".logGroups", group)
 		c.require(!strings.HasPrefix(group, "arn:"), at+".logGroups", "give the log group's name, not its ARN")
 	}
+}
+
+func (c *checker) url(field, value string) {
+	u, err := url.Parse(value)
+	c.require(late(value) || err == nil && u.Host != "" && u.User == nil && (u.Scheme == "https" || u.Scheme == "http"),
+		field, "give an http or https address, with any password in `secret` instead")
+}
+
+// secret accepts none.
+func (c *checker) secret(field, value string) {
+	if value == "" {
+		return
+	}
+	c.arn(field, value, "secretsmanager", "secret:")
+	// Secrets Manager would find a secret by part of its ARN, but IAM matches the whole.
+	c.require(!strings.HasPrefix(value, "arn:") || late(value) || regexp.MustCompile(`-[A-Za-z0-9]{6}$`).MatchString(value),
+		field, "give the secret's complete ARN, which ends in a hyphen and six random characters")
 }
 
 // exact refuses wildcards, which IAM would honour and the functions' own checks would not.

@@ -75,10 +75,16 @@ type Traces struct {
 	Wait Duration `json:"wait,omitempty" yaml:"wait"`
 }
 
-// Model is a Bedrock model or inference profile. Its id is passed on unchanged.
+// Model is a Bedrock model or inference profile, or with URL a model on an OpenAI-compatible server.
+// Its id is passed on unchanged.
 type Model struct {
-	Model    string `json:"model" yaml:"model"`
-	Sampling `yaml:",inline"`
+	Model string `json:"model" yaml:"model"`
+	// URL is the base of the server's API, which usually ends in /v1.
+	URL string `json:"url,omitempty" yaml:"url"`
+	// Secret is "env:NAME" or a Secrets Manager ARN. It is sent to URL as a bearer token, or in SecretHeader.
+	Secret       string `json:"secret,omitempty" yaml:"secret"`
+	SecretHeader string `json:"secret_header,omitempty" yaml:"secret_header"`
+	Sampling     `yaml:",inline"`
 }
 
 // Sampling holds a model's settings. Those left unset are not sent, and zero is not unset.
@@ -86,6 +92,8 @@ type Sampling struct {
 	Temperature *float32 `json:"temperature,omitempty" yaml:"temperature"`
 	TopP        *float32 `json:"top_p,omitempty" yaml:"top_p"`
 	MaxTokens   int32    `json:"max_tokens,omitempty" yaml:"max_tokens"`
+	// Fields is an object of the model's own request fields, such as its reasoning effort.
+	Fields *JSON `json:"fields,omitempty" yaml:"fields"`
 }
 
 // Price is in dollars per million tokens.
@@ -133,6 +141,9 @@ type Evaluator struct {
 	Threshold *float64  `json:"threshold,omitempty" yaml:"threshold"`
 	Function  string    `json:"function,omitempty" yaml:"function"`
 	Level     string    `json:"level,omitempty" yaml:"level"`
+	// Evaluator is the id or ARN of an AgentCore evaluator, and PassLabels those of its labels that pass.
+	Evaluator  string   `json:"evaluator,omitempty" yaml:"evaluator"`
+	PassLabels []string `json:"pass_labels,omitzero" yaml:"pass_labels"`
 }
 
 // Approved, as a baseline, means the run that was last approved for the dataset and suite name.

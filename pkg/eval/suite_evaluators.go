@@ -31,8 +31,11 @@ var (
 		"pii":             {optional: []string{"kinds", "value"}},
 		"cel":             {required: []string{"expression"}},
 
-		"rubric":     {required: []string{"rubric"}, optional: []string{"scale", "threshold", "not"}},
-		"lambda":     {required: []string{"function"}, optional: []string{"level", "threshold"}},
+		"rubric":            {required: []string{"rubric"}, optional: []string{"scale", "threshold", "not"}},
+		"lambda":            {required: []string{"function"}, optional: []string{"level", "threshold"}},
+		"agentcore":         {required: []string{"evaluator"}, optional: []string{"level", "threshold", "pass_labels", "not"}},
+		"context_relevance": readyRubric, "context_recall": {optional: []string{"threshold"}},
+
 		"assertions": readyRubric, "correctness": readyRubric, "goal_success": readyRubric,
 		"helpfulness": readyRubric, "faithfulness": readyRubric, "relevance": readyRubric, "coherence": readyRubric,
 		"conciseness": readyRubric, "instruction_following": readyRubric, "refusal": readyRubric,

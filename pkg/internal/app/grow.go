@@ -15,6 +15,7 @@ import (
 	"evalgate/pkg/internal/datasets/staging"
 	"evalgate/pkg/internal/datasets/synthesize"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/trace/cloudwatch"
 )
@@ -36,13 +37,13 @@ func (s *Services) addGrow() {
 	s.Review = &staging.Service{Store: s.Config.Store, Catalog: s.Catalog}
 	captures := &capture.Service{Store: s.Config.Store, Jobs: s.Jobs, Review: s.Review, Models: connectModels(s.Config.AWS)}
 	job.Handle(s.Jobs, CaptureFilesJob, func(ctx context.Context, task *job.Task, in dataset.FileCapture) (dataset.Staging, error) {
-		if err := s.admitModel(task, in.Propose); err != nil {
+		if err := s.admitModel(task, in.Propose, &in.ModelServer); err != nil {
 			return dataset.Staging{}, err
 		}
 		return captures.FromFiles(ctx, task, in)
 	})
 	job.Handle(s.Jobs, CaptureLogsJob, func(ctx context.Context, task *job.Task, in dataset.LogCapture) (dataset.Staging, error) {
-		if err := s.admitModel(task, in.Propose); err != nil {
+		if err := s.admitModel(task, in.Propose, &in.ModelServer); err != nil {
 			return dataset.Staging{}, err
 		}
 		source, err := s.logSource(task, in)
@@ -62,7 +63,7 @@ func (s *Services) addGrow() {
 	})
 	writer := &synthesize.Service{Review: s.Review, Models: connectModels(s.Config.AWS)}
 	job.Handle(s.Jobs, SynthesizeJob, func(ctx context.Context, task *job.Task, in dataset.Synthesis) (dataset.Staging, error) {
-		if err := s.admitModel(task, in.Model); err != nil {
+		if err := s.admitModel(task, in.Model, &in.ModelServer); err != nil {
 			return dataset.Staging{}, err
 		}
 		return writer.Run(ctx, task, in)
@@ -70,12 +71,18 @@ func (s *Services) addGrow() {
 	job.Handle(s.Jobs, StatsJob, (&describe.Service{Catalog: s.Catalog, Runs: s.Runner}).Stats)
 }
 
-func (s *Services) admitModel(task *job.Task, model string) error {
-	project := task.Target.Project
-	if !s.Config.Deployed || model == "" || slices.Contains(s.Config.Projects[project].Models, model) {
+// admitModel checks a job's model, if it has one. On a stack it gives the server the key that the project lists for it.
+func (s *Services) admitModel(task *job.Task, id string, server *dataset.ModelServer) error {
+	m := model.At(id, *server)
+	if m == (eval.Model{}) {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "project %q may not use the model %s; add it to projects.%[1]Models(s.Config.AWS) in the stack's settings, and deploy", project, model)
+	if err := m.Validate(); err != nil || !s.Config.Deployed {
+		return err
+	}
+	m, err := model.Admit(task.Target.Project, s.Config.Projects[task.Target.Project], m)
+	*server = dataset.ModelServer{ModelURL: m.URL, ModelSecret: m.Secret, ModelSecretHeader: m.SecretHeader}
+	return err
 }
 
 // logSource returns the log groups to read and the role to read them as. On a stack they are all one target's.

@@ -8,8 +8,10 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model/openai"
 )
 
 type loadAWS = func(context.Context) (aws.Config, error)
@@ -22,6 +24,7 @@ type provider struct {
 
 // providers has a row for each. The first that serves a model is used, and the last serves any.
 var providers = []provider{
+	{func(m eval.Model) bool { return m.URL != "" }, openOpenAI},
 	{func(eval.Model) bool { return true }, openBedrock},
 }
 
@@ -45,6 +48,14 @@ func connectModels(load loadAWS) model.Connect {
 		}
 		return &model.Client{Provider: opened}, nil
 	}
+}
+
+func openOpenAI(ctx context.Context, m eval.Model, load loadAWS) (model.Provider, error) {
+	key, err := secret.Read(ctx, "the secret of model "+m.Model, m.Secret, load)
+	if err != nil {
+		return nil, err
+	}
+	return openai.New(m, key)
 }
 
 func openBedrock(ctx context.Context, _ eval.Model, load loadAWS) (model.Provider, error) {

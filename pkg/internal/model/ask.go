@@ -6,10 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/kit/text"
 )
 
@@ -57,6 +59,22 @@ func AskJSON[T any](ctx context.Context, c *Client, request Request, validate fu
 	answer, err = ask(request)
 	return answer, tokens, err
 }
+
+// AskPatiently is AskJSON for a job that cannot be put off and taken up again, as a run can: it waits out throttling
+// for as long as ctx lasts, up to some minutes.
+func AskPatiently[T any](ctx context.Context, c *Client, request Request, validate func(T) error) (T, eval.Tokens, error) {
+	var answer T
+	var tokens eval.Tokens
+	err := patience.Do(ctx, func() (again bool, err error) {
+		var used eval.Tokens
+		answer, used, err = AskJSON(ctx, c, request, validate)
+		tokens = tokens.Plus(used)
+		return errors.Is(err, ErrThrottled), err
+	})
+	return answer, tokens, err
+}
+
+var patience = retry.Policy{First: time.Second, Longest: 30 * time.Second, Growth: 2, Tries: 15}
 
 var (
 	thinkingStart = regexp.MustCompile(`^<(think|thinking|reasoning)>`)

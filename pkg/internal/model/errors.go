@@ -1,9 +1,19 @@
 package model
 
-import "errors"
+import (
+	"errors"
+
+	"evalgate/pkg/fault"
+)
 
 // ErrThrottled means that the provider refused the call for now, and the same call will work later.
 var ErrThrottled = errors.New("the model is throttling")
+
+// Hopeless reports an error that every other call to the model would meet too.
+func Hopeless(err error) bool {
+	code := fault.CodeOf(err)
+	return code == fault.Forbidden || code == fault.NotFound
+}
 
 // Unusable is an answer that was truncated, filtered, empty or not what was asked for.
 type Unusable struct {

@@ -5,7 +5,9 @@ package model
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
+	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 )
 
@@ -26,6 +28,11 @@ type Provider interface {
 // Connect returns a client of the model's provider. It reads the model's secret, but does not call it.
 type Connect func(context.Context, eval.Model) (*Client, error)
 
+// At returns the settings of a model that a request names outside a suite.
+func At(id string, server dataset.ModelServer) eval.Model {
+	return eval.Model{Model: id, URL: server.ModelURL, Secret: server.ModelSecret, SecretHeader: server.ModelSecretHeader}
+}
+
 // Request is one call. Its messages alternate, and the first and last are the user's.
 type Request struct {
 	Model    eval.Model
@@ -40,6 +47,14 @@ type Request struct {
 
 // MaxTokens returns the limit to send.
 func (r Request) MaxTokens() int32 { return cmp.Or(r.Model.MaxTokens, r.Room, DefaultMaxTokens) }
+
+// Fields returns the object of the model's own request fields that the user gave, or nil.
+func (r Request) Fields() json.RawMessage {
+	if r.Model.Fields == nil {
+		return nil
+	}
+	return json.RawMessage(*r.Model.Fields)
+}
 
 // Message is what one side said.
 type Message struct {

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model"
@@ -35,6 +34,8 @@ type proposal struct {
 	Assertions []string `json:"assertions"`
 }
 
+var proposalSchema = model.Object(model.Field{Name: "assertions", Schema: model.List(model.String, 1, 5)})
+
 func (p proposal) validate() error {
 	if n := len(p.Assertions); n < 1 || n > 5 || slices.ContainsFunc(p.Assertions, func(a string) bool { return strings.TrimSpace(a) == "" }) {
 		return errors.New(`"assertions" must list 1 to 5 sentences`)
@@ -43,12 +44,12 @@ func (p proposal) validate() error {
 }
 
 // propose asks a model for the assertions of each item that has none. An item whose call fails is staged without
-// them, unless no call to the model can work.
+// them, and no more calls are made once none can work.
 func (c *capture) propose(ctx context.Context) error {
 	if c.Propose == "" || len(c.drafts) == 0 {
 		return nil
 	}
-	writer, column := eval.Model{Model: c.Propose}, dataset.Column{Name: "assertions", Type: dataset.Array}
+	writer, column := model.At(c.Propose, c.ModelServer), dataset.Column{Name: "assertions", Type: dataset.Array}
 	models, err := c.service.Models(ctx, writer)
 	if err != nil {
 		return err
@@ -61,6 +62,8 @@ func (c *capture) propose(ctx context.Context) error {
 	}
 	var mutex sync.Mutex
 	var group errgroup.Group
+	asking, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	group.SetLimit(proposersAtOnce)
 	report, done, failures := &c.intake.Report, 0, []error(nil)
 	for i, d := range c.drafts {
@@ -68,8 +71,12 @@ func (c *capture) propose(ctx context.Context) error {
 			continue
 		}
 		group.Go(func() error {
-			request := model.Request{Model: writer, System: proposer, Messages: []model.Message{model.User(string(d.exchanges))}}
-			answer, tokens, err := model.AskJSON(ctx, models, request, proposal.validate)
+			messages := []model.Message{model.User(string(d.exchanges))}
+			request := model.Request{Model: writer, System: proposer, Messages: messages, Schema: proposalSchema}
+			answer, tokens, err := model.AskPatiently(asking, models, request, proposal.validate)
+			if model.Hopeless(err) {
+				giveUp(err)
+			}
 			mutex.Lock()
 			defer mutex.Unlock()
 			done++

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"evalgate/pkg/dataset"
-	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/datasets/describe"
@@ -161,8 +160,9 @@ func (y *synthesis) request(o order) model.Request {
 		a.Examples = append(a.Examples, y.seeds[(o.number*seedsPerCall+i)%len(y.seeds)])
 	}
 	return model.Request{
-		Model:    eval.Model{Model: y.Model},
-Room: maxTokens,
+		Model:    y.writer(),
+		Schema:   model.Object(model.Field{Name: "items", Schema: model.List(model.AnyObject, 1, o.count)}),
+		Room:     maxTokens,
 		System:   fmt.Sprintf(writer, briefs[o.kind], form(layout)),
 		Messages: []model.Message{model.User(string(jsonval.Encode(a)))},
 	}

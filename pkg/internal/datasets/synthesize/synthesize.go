@@ -17,7 +17,6 @@ import (
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/datasets/staging"
 	"evalgate/pkg/internal/kit/jsonval"
-	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/store"
 )
@@ -62,7 +61,7 @@ func (s *Service) Run(ctx context.Context, task *job.Task, request dataset.Synth
 	case strings.TrimSpace(request.Description) == "" || len(request.Description) > maxDescription:
 		return dataset.Staging{}, fault.New(fault.Invalid, "describe the agent and what the items should test, in up to %d bytes", maxDescription)
 	case request.Model == "":
-		return dataset.Staging{}, fault.New(fault.Invalid, "name the Bedrock model that is to write the items")
+		return dataset.Staging{}, fault.New(fault.Invalid, "name the model that is to write the items")
 	}
 	y := &synthesis{Synthesis: request, task: task, unasked: quotas(request)}
 	var err error
@@ -75,10 +74,10 @@ func (s *Service) Run(ctx context.Context, task *job.Task, request dataset.Synth
 	if y.seeds, err = s.seeds(ctx, task.Target, request); err != nil {
 		return dataset.Staging{}, err
 	}
-	if y.models, err = s.Models(ctx, eval.Model{Model: request.Model}); err != nil {
+	if y.models, err = s.Models(ctx, y.writer()); err != nil {
 		return dataset.Staging{}, err
 	}
-	if err = y.models.Probe(ctx, eval.Model{Model: request.Model}); err != nil {
+	if err = y.models.Probe(ctx, y.writer()); err != nil {
 		return dataset.Staging{}, err
 	}
 	y.write(ctx)
@@ -94,6 +93,8 @@ func (s *Service) Run(ctx context.Context, task *job.Task, request dataset.Synth
 	}
 	return y.intake.Commit(ctx)
 }
+
+func (y *synthesis) writer() eval.Model { return model.At(y.Model, y.ModelServer) }
 
 func quotas(request dataset.Synthesis) map[string]int {
 	left := map[string]int{typical: request.Count}
@@ -119,8 +120,8 @@ func (y *synthesis) write(ctx context.Context) {
 	for range callsAtOnce {
 		writers.Go(func() {
 			for order, ok := y.next(); ok; order, ok = y.next() {
-				answer, tokens, err := model.AskJSON(ctx, y.models, y.request(order), written.validate)
-				if errors.Is(err, model.ErrThrottled) && retry.Sleep(ctx, 2*time.Second) != nil || ctx.Err() != nil {
+				answer, tokens, err := model.AskPatiently(ctx, y.models, y.request(order), written.validate)
+				if ctx.Err() != nil {
 					err = context.Cause(ctx)
 				}
 				if y.receive(order, answer, tokens, err); ctx.Err() != nil {
@@ -145,7 +146,7 @@ func (y *synthesis) next() (order, bool) {
 	y.mutex.Lock()
 	defer y.mutex.Unlock()
 	planned := y.Count/itemsPerCall + len(y.unasked)
-	if y.calls >= 3*planned || y.fruitless >= 2*callsAtOnce || y.intake.Full() {
+	if y.calls >= 3*planned || y.fruitless >= 2*callsAtOnce || y.intake.Full() || model.Hopeless(y.failure) {
 		return order{}, false
 	}
 	cases := []string{typical, edge, hostile}
@@ -175,7 +176,9 @@ func (y *synthesis) receive(o order, answer written, tokens eval.Tokens, err err
 	if y.fruitless++; kept > 0 {
 		y.fruitless = 0
 	}
-	y.failure = err
+	if !model.Hopeless(y.failure) {
+		y.failure = err
+	}
 	y.task.Report("writing items", int64(len(y.intake.Items)), int64(y.Count))
 }
 

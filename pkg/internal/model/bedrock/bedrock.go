@@ -8,9 +8,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/document"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/model"
 )
 
@@ -46,6 +48,9 @@ func inputOf(r model.Request) (*bedrockruntime.ConverseInput, error) {
 			Temperature: r.Model.Temperature,
 			TopP:        r.Model.TopP,
 		},
+	}
+	if fields := r.Fields(); fields != nil {
+		input.AdditionalModelRequestFields = document.NewLazyDocument(awscall.Document(fields))
 	}
 	if strings.TrimSpace(r.System) != "" {
 		input.System = []types.SystemContentBlock{&types.SystemContentBlockMemberText{Value: r.System}}

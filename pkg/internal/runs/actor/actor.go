@@ -40,6 +40,12 @@ type Move struct {
 	Message   string `json:"message"`
 }
 
+var moveSchema = model.Object(
+	model.Field{Name: "reasoning", Schema: model.String},
+	model.Field{Name: "stop", Schema: model.Boolean},
+	model.Field{Name: "message", Schema: model.StringOrNull},
+)
+
 // Ending returns why the move ends the conversation, or "" if its message is to be sent.
 func (m Move) Ending() eval.Stop {
 	switch {
@@ -67,7 +73,7 @@ func (a Actor) Next(ctx context.Context, s dataset.Scenario, turns []eval.Exchan
 		}
 		messages = append(messages, model.Assistant(string(jsonval.Encode(said))), model.User(turn.Output))
 	}
-	request := model.Request{Model: a.Model, System: Prompt(s), Messages: messages}
+	request := model.Request{Model: a.Model, System: Prompt(s), Messages: messages, Schema: moveSchema}
 	return model.AskJSON(ctx, a.Client, request, func(move Move) error {
 		if strings.TrimSpace(move.Reasoning) == "" {
 			return errors.New(`"reasoning" is missing`)

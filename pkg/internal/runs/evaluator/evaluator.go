@@ -39,6 +39,8 @@ type Needs struct {
 	ToolsIfAny bool
 	// Passages means that it is useless without the passages that the agent retrieved.
 	Passages bool
+	// ToolsOrPassages means that it is useless with neither.
+	ToolsOrPassages bool
 	// Setup and State mean that it is useless without the result of the suite's setup, or of its teardown.
 	Setup, State bool
 	// Judge means that it asks the suite's judge.

@@ -3,21 +3,13 @@ package judge
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/trace"
-)
-
-// The levels of AgentCore's code-evaluator contract.
-const (
-	sessionLevel  = "SESSION"
-	traceLevel    = "TRACE"
-	toolCallLevel = "TOOL_CALL"
 )
 
 func (e *function) level() string { return strings.ToUpper(cmp.Or(e.spec.Level, sessionLevel)) }
@@ -33,6 +25,8 @@ type event struct {
 	} `json:"evaluationInput"`
 	References []reference `json:"evaluationReferenceInputs"`
 	Target     *target     `json:"evaluationTarget"`
+	// Metadata is the scenario's. AgentCore's own event has no such field.
+	Metadata json.RawMessage `json:"metadata"`
 }
 
 type target struct {
@@ -66,37 +60,31 @@ type trajectory struct {
 func (e *function) events(s dataset.Scenario, t eval.Transcript, turns []int) iter.Seq2[string, event] {
 	return func(yield func(string, event) bool) {
 		next := event{SchemaVersion: "1.0", EvaluatorID: e.spec.Name, EvaluatorName: e.spec.Name, Level: e.level()}
-		all := references(s, t)
+		if next.Metadata = s.Metadata; jsonval.Absent(s.Metadata) {
+			next.Metadata = json.RawMessage("{}")
+		}
+		all := references(s, t, func(turn dataset.Turn) string { return turn.Expected })
 		if next.Level == sessionLevel {
 			t.Turns = t.Turns[:turns[len(turns)-1]+1]
 		}
-		next.Input.SessionSpans, next.References = trace.SessionSpans(t), all
-		if next.Level == sessionLevel {
-			yield("session", next)
-			return
-		}
-		for _, turn := range turns {
-			id := trace.TraceID(t, turn)
-			next.Target = &target{TraceIDs: []string{id}}
-			next.References = slices.DeleteFunc(slices.Clone(all), func(r reference) bool { return cmp.Or(r.Context.SpanContext.TraceID, id) != id })
-			if next.Level == traceLevel {
-				if !yield(fmt.Sprintf("turn %d", turn+1), next) {
-					return
-				}
-				continue
+		next.Input.SessionSpans = trace.SessionSpans(t)
+		for _, subject := range subjects(next.Level, t, turns) {
+			next.References = referencesFor(all, subject)
+			if subject.traceID != "" {
+				next.Target = &target{TraceIDs: []string{subject.traceID}}
 			}
-			for i, call := range t.Turns[turn].Tools {
-				next.Target.SpanIDs = []string{trace.ToolSpanID(t, turn, i)}
-				if !yield(fmt.Sprintf("turn %d, %s", turn+1, call.Name), next) {
-					return
-				}
+			if subject.spanID != "" {
+				next.Target.SpanIDs = []string{subject.spanID}
+			}
+			if !yield(subject.name, next) {
+				return
 			}
 		}
 	}
 }
 
-// references returns the scenario's ground truth: the session's, then each turn's.
-func references(s dataset.Scenario, t eval.Transcript) []reference {
+// references returns the scenario's ground truth: the session's, then each turn's, as expected words it.
+func references(s dataset.Scenario, t eval.Transcript, expected func(dataset.Turn) string) []reference {
 	all := []reference{}
 	var session reference
 	session.Context.SpanContext.SessionID = t.SessionID
@@ -114,9 +102,9 @@ func references(s dataset.Scenario, t eval.Transcript) []reference {
 	}
 	for i, turn := range s.Turns[:min(len(s.Turns), len(t.Turns))] {
 		if turn.Expected != "" {
-			expected := reference{ExpectedResponse: &text{turn.Expected}}
-			expected.Context.SpanContext = spanContext{t.SessionID, trace.TraceID(t, i)}
-			all = append(all, expected)
+			own := reference{ExpectedResponse: &text{expected(turn)}}
+			own.Context.SpanContext = spanContext{t.SessionID, trace.TraceID(t, i)}
+			all = append(all, own)
 		}
 	}
 	return all

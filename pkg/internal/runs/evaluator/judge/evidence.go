@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"evalgate/pkg/dataset"
@@ -42,29 +43,28 @@ type evidence struct {
 }
 
 type shownTurn struct {
-	Turn  int             `json:"turn"`
-	User  json.RawMessage `json:"user"`
-	Tools []eval.ToolCall `json:"tool_calls,omitempty"`
-	Agent string          `json:"agent"`
+	Turn     int             `json:"turn"`
+	User     json.RawMessage `json:"user"`
+	Tools    []eval.ToolCall `json:"tool_calls,omitempty"`
+	Passages []eval.Passage  `json:"passages,omitzero"`
+	Agent    string          `json:"agent,omitempty"`
 }
 
 // gather shows the conversation up to the last of turns. Expected responses and the actor's thoughts stay out.
-func gather(ctx context.Context, load model.Loader, s dataset.Scenario, t eval.Transcript, turns []int) (evidence, error) {
+func gather(ctx context.Context, load model.Loader, s dataset.Scenario, t eval.Transcript, turns []int, v view) (evidence, error) {
 	shown := evidence{turns: turns, input: t.Turns[turns[len(turns)-1]].Input}
+	var hasPassages bool
 	var text strings.Builder
 	text.WriteString("Recording:\n")
 	for i, turn := range t.Turns[:turns[len(turns)-1]+1] {
-		line := shownTurn{Turn: i + 1, User: turn.Input, Agent: turn.Output}
-		if strings.TrimSpace(line.Agent) == "" {
-			line.Agent = model.Blank
+		line := shownTurn{Turn: i + 1, User: turn.Input}
+		if v != passagesOnly {
+			line.Tools, line.Agent = shown.showCalls(turn.Tools), model.Text(turn.Output).Text
 		}
-		for _, call := range turn.Tools {
-			if result, cut := shorten(string(call.Result), maxResultBytes); cut {
-				call.Result = jsonval.Quote(result)
-				shown.shortened++
-			}
-			line.Tools = append(line.Tools, call)
+		if v != withoutPassages {
+			line.Passages = shown.showPassages(turn.Context)
 		}
+		hasPassages = hasPassages || line.Passages != nil
 		if i < len(s.Turns) && s.Turns[i].Multimodal {
 			if err := shown.attach(ctx, load, line); err != nil {
 				return shown, err
@@ -72,13 +72,30 @@ func gather(ctx context.Context, load model.Loader, s dataset.Scenario, t eval.T
 		}
 		fmt.Fprintf(&text, "%s\n", jsonval.Encode(line))
 	}
-	if t.ToolsKnown {
+	switch {
+	case v == passagesOnly:
+		text.WriteString("End of recording. The agent's tool calls and replies do not bear on this task, and are not shown.\n")
+	case t.ToolsKnown:
 		text.WriteString("End of recording. It lists every tool call that the agent made.\n")
-	} else {
+	default:
 		text.WriteString("End of recording. Tool calls were not captured, so it does not show which tools the agent called.\n")
+	}
+	if hasPassages {
+		text.WriteString(passagesNote)
 	}
 	shown.recording = text.String()
 	return shown, nil
+}
+
+func (e *evidence) showCalls(calls []eval.ToolCall) []eval.ToolCall {
+	shown := slices.Clone(calls)
+	for i, call := range shown {
+		if result, cut := shorten(string(call.Result), maxResultBytes); cut {
+			shown[i].Result = jsonval.Quote(result)
+			e.shortened++
+		}
+	}
+	return shown
 }
 
 func (e *evidence) attach(ctx context.Context, load model.Loader, turn shownTurn) error {
@@ -100,9 +117,9 @@ func (e *evidence) attach(ctx context.Context, load model.Loader, turn shownTurn
 }
 
 // request puts the task after the evidence, so that the last word is never the agent's.
-func (e evidence) request(judge eval.Model, format, task string) model.Request {
+func (e evidence) request(judge eval.Model, format, task string, schema model.Schema) model.Request {
 	blocks := append(e.media, model.Text(e.recording+"\n"+task))
-	return model.Request{Model: judge, System: instructions + format, Messages: []model.Message{{Blocks: blocks}}}
+	return model.Request{Model: judge, System: instructions + format, Messages: []model.Message{{Blocks: blocks}}, Schema: schema}
 }
 
 // shorten keeps the start and the end of a long text, and marks the gap.

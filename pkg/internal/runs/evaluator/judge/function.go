@@ -3,7 +3,6 @@ package judge
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -23,8 +22,8 @@ import (
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
-// functionTimeout is the longest that AgentCore lets a code-based evaluator run.
-const functionTimeout = 300 * time.Second
+// callTimeout is the longest that AgentCore lets an evaluator run.
+const callTimeout = 300 * time.Second
 
 type invoker interface {
 	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
@@ -74,7 +73,7 @@ func (e *function) Probe(ctx context.Context) error {
 }
 
 func (e *function) invoke(ctx context.Context, input *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
-	ctx, cancel := context.WithTimeout(ctx, functionTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	function := *input.FunctionName
 	out, err := e.api.Invoke(ctx, input, func(o *lambda.Options) {
@@ -82,20 +81,29 @@ func (e *function) invoke(ctx context.Context, input *lambda.InvokeInput) (*lamb
 			o.Region = parsed.Region
 		}
 	})
-	if err == nil {
-		return out, nil
+	if err != nil {
+		return nil, refusal(function, "lambda:InvokeFunction", err)
 	}
-	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		switch response.HTTPStatusCode() {
-		case http.StatusTooManyRequests:
-			return nil, fmt.Errorf("%s: %w", function, model.ErrThrottled)
-		case http.StatusForbidden:
-			return nil, fault.New(fault.Forbidden, "the evaluator %s denied access; allow lambda:InvokeFunction on it (%w)", function, response.Err)
-		case http.StatusNotFound:
-			return nil, fault.New(fault.NotFound, "the evaluator %s was not found; check its name and region (%w)", function, response.Err)
-		}
+	return out, nil
+}
+
+// refusal says what an error from the AWS service behind an evaluator means for the run.
+func refusal(name, action string, err error) error {
+	response, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok {
+		return fault.New(fault.Unavailable, "call the evaluator %s: %w", name, err)
 	}
-	return nil, fault.New(fault.Unavailable, "call the evaluator %s: %w", function, err)
+	switch response.HTTPStatusCode() {
+	case http.StatusTooManyRequests, http.StatusPaymentRequired: // 402 is AgentCore's status for an exhausted quota
+		return fmt.Errorf("%s: %w", name, model.ErrThrottled)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return fault.New(fault.Forbidden, "the evaluator %s denied access; allow %s on it (%w)", name, action, response.Err)
+	case http.StatusNotFound:
+		return fault.New(fault.NotFound, "the evaluator %s was not found; check its name and region (%w)", name, response.Err)
+	case http.StatusBadRequest:
+		return fault.New(fault.Invalid, "the evaluator %s refused the request (%w)", name, response.Err)
+	}
+	return fault.New(fault.Unavailable, "call the evaluator %s: %w", name, response.Err)
 }
 
 // result is a code-based evaluator's reply.
@@ -111,36 +119,22 @@ func (e *function) call(ctx context.Context, s dataset.Scenario, t eval.Transcri
 	if err != nil {
 		return eval.Score{}, err
 	}
-	var found []eval.Finding
-	var sum float64
-	var valued int
+	var found marks
 	for subject, event := range e.events(s, t, turns) {
 		out, err := e.invoke(ctx, &lambda.InvokeInput{FunctionName: &e.spec.Function, Payload: jsonval.Encode(event)})
 		if err != nil {
 			return eval.Score{}, err
 		}
-		var reply result
-		if out.FunctionError != nil || json.Unmarshal(out.Payload, &reply) != nil || reply.Label == "" && reply.ErrorCode == "" {
+		reply, err := jsonval.DecodeObject[result](out.Payload)
+		if out.FunctionError != nil || err != nil || reply.Label == "" && reply.ErrorCode == "" {
 			raw, _ := shorten(string(out.Payload), maxRawBytes)
-			return eval.Score{Outcome: eval.Error, Raw: raw, Reason: "the function failed, or returned neither a label nor an errorCode: " + brief(raw)}, nil
+			reason := "the function failed, or did not return one label or errorCode: " + brief(raw)
+			return eval.Score{Outcome: eval.Error, Raw: raw, Reason: reason}, nil
 		}
 		outcome, reason := e.decide(reply)
-		found = append(found, eval.Finding{Subject: subject, Outcome: outcome, Reason: brief(reason)})
-		if reply.Value != nil && outcome != eval.Error {
-			sum, valued = sum+*reply.Value, valued+1
-		}
+		found.add(subject, outcome, reason, reply.Value)
 	}
-	if len(found) == 0 {
-		return eval.Score{}, nil
-	}
-	score := tally(found, 1)
-	if e.level() == sessionLevel {
-		score = eval.Score{Outcome: found[0].Outcome, Reason: found[0].Reason}
-	}
-	if score.Value = nil; valued == len(found) {
-		score.Value = new(sum / float64(valued))
-	}
-	return score, nil
+	return found.score(e.level()), nil
 }
 
 // decide reads a result by the suite's threshold, or without one by a label of PASS or FAIL, or else by a value of 1.

@@ -27,6 +27,14 @@ type grading struct {
 	Score  *float64 `json:"score"`
 }
 
+func (r rubric) schema() model.Schema {
+	score := model.Number
+	if r.ready {
+		score = model.Whole(0, int(r.high))
+	}
+	return model.Object(model.Field{Name: "reason", Schema: model.String}, model.Field{Name: "score", Schema: score})
+}
+
 func (r rubric) accepts(g grading) error {
 	switch {
 	case g.Score == nil:
@@ -48,7 +56,8 @@ func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.
 		return eval.Score{}, eval.Tokens{}, err
 	}
 	task := fmt.Sprintf("Score the agent from %g to %g by this rubric.%s\n\nRubric:\n%s", e.rubric.low, e.rubric.high, shown.focus(e.spec.Turn), criteria)
-	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, gradeFormat, task), e.rubric.accepts)
+	request := shown.request(panel.Model, gradeFormat, task, e.rubric.schema())
+	answer, tokens, err := model.AskJSON(ctx, panel.Client, request, e.rubric.accepts)
 	if err != nil {
 		return eval.Score{}, tokens, err
 	}
@@ -56,7 +65,12 @@ func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.
 	if e.rubric.ready {
 		value /= e.rubric.high
 	}
-	score := eval.Score{Outcome: eval.Pass, Value: &value, Reason: brief(answer.Reason)}
+	return e.conclude(value, answer.Reason), tokens, nil
+}
+
+// conclude holds a value to the threshold.
+func (e *Evaluator) conclude(value float64, reason string) eval.Score {
+	score := eval.Score{Outcome: eval.Pass, Value: &value, Reason: brief(reason)}
 	if (value >= e.threshold) == e.spec.Not {
 		need := "at least"
 		if e.spec.Not {
@@ -64,7 +78,7 @@ func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.
 		}
 		score.Outcome, score.Reason = eval.Fail, fmt.Sprintf("scored %g, and needs %s %g: %s", value, need, e.threshold, score.Reason)
 	}
-	return score, tokens, nil
+	return score
 }
 
 func (e *Evaluator) criteria(s dataset.Scenario, shown evidence) (string, error) {
@@ -72,10 +86,17 @@ func (e *Evaluator) criteria(s dataset.Scenario, shown evidence) (string, error)
 		return e.rubric.text + goalOf(s), nil
 	}
 	values := placeholder.Values{Scenario: s, Extra: map[string]json.RawMessage{"input": shown.input}}
+	var others string
+	for _, turn := range e.ExpectedTurns(s) {
+		if alternatives := s.Turns[turn].Alternatives; len(alternatives) > 0 {
+			others = "\nEach of these answers is as right as the expected one: " + string(jsonval.Encode(alternatives))
+		}
+	}
 	if last := shown.turns[len(shown.turns)-1]; last < len(s.Turns) && s.Turns[last].Expected != "" {
 		values.Extra["expected_response"] = jsonval.Quote(s.Turns[last].Expected)
 	}
-	return values.Text(e.rubric.text, nil)
+	criteria, err := values.Text(e.rubric.text, nil)
+	return criteria + others, err
 }
 
 func goalOf(s dataset.Scenario) string {

@@ -1,5 +1,5 @@
-// Package judge scores conversations with a model, or with the user's own Lambda function.
-// The model gives findings or a number; whether that passes is decided here.
+// Package judge scores conversations with a model, with the user's own Lambda function, or with AgentCore's evaluators.
+// Each gives findings or a number; whether that passes is decided here.
 package judge
 
 import (
@@ -19,10 +19,12 @@ import (
 
 // The types that are not ready rubrics.
 const (
-	Assertions  = "assertions"
-	Correctness = "correctness"
-	Rubric      = "rubric"
-	Lambda      = "lambda"
+	Assertions    = "assertions"
+	Correctness   = "correctness"
+	ContextRecall = "context_recall"
+	Rubric        = "rubric"
+	AgentCore     = "agentcore"
+	Lambda        = "lambda"
 )
 
 // ReadyRubrics lists the types whose rubric is built in.
@@ -40,7 +42,7 @@ func Compile(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	e := &Evaluator{spec: spec, rubric: readyRubrics[spec.Type], threshold: 1}
 	low, high := 0.0, 1.0
 	switch spec.Type {
-	case Assertions, Correctness:
+	case Assertions, Correctness, ContextRecall:
 		if spec.Not {
 			return nil, fault.New(fault.Invalid, "evaluator %s cannot take not; word the scenario's ground truth as what should happen", spec.Name)
 		}
@@ -69,7 +71,7 @@ func (e *Evaluator) Applies(s dataset.Scenario) bool {
 	switch e.spec.Type {
 	case Assertions:
 		return len(s.Assertions) > 0
-	case Correctness:
+	case Correctness, ContextRecall:
 		return len(e.ExpectedTurns(s)) > 0
 	}
 	return true
@@ -78,17 +80,36 @@ func (e *Evaluator) Applies(s dataset.Scenario) bool {
 // Needs implements evaluator.Evaluator.
 func (e *Evaluator) Needs() evaluator.Needs {
 	reads := func(s dataset.Scenario) evaluator.Truth {
+		if e.spec.Type == ContextRecall { // it reads the expected response, and does not hold the reply to it
+			return evaluator.Truth{}
+		}
 		return evaluator.Truth{Responses: e.ExpectedTurns(s), Assertions: e.spec.Type == Assertions}
 	}
 	// Later turns could have changed a judgement of the whole conversation, but not one of a numbered turn.
 	final := e.spec.Turn > 0
-	return evaluator.Needs{Judge: true, Tools: e.rubric.needsTools, Reads: reads, Final: final}
+	return evaluator.Needs{
+		Judge: true, Reads: reads, Final: final, Tools: e.rubric.needsTools, Passages: e.view() == passagesOnly,
+		ToolsOrPassages: e.rubric.needsSources, ToolsIfAny: e.rubric.needsSources,
+	}
+}
+
+// verifies reports that the judge settles claims one by one, where the others give a number.
+func (e *Evaluator) verifies() bool { return verifyTasks[e.spec.Type] != "" }
+
+func (e *Evaluator) view() view {
+	switch e.spec.Type {
+	case Correctness: // a reference that is only in a passage is not in the reply
+		return withoutPassages
+	case ContextRecall, contextRelevance: // nor is one that is only in the reply in a passage
+		return passagesOnly
+	}
+	return everything
 }
 
 // ExpectedTurns returns the turns, from 0, whose expected response the evaluator reads.
 func (e *Evaluator) ExpectedTurns(s dataset.Scenario) []int {
 	var turns []int
-	if e.spec.Type == Correctness {
+	if e.spec.Type == Correctness || e.spec.Type == ContextRecall {
 		turns, _ = chosenTurns(e.spec.Turn, len(s.Turns))
 	} else if slices.Contains(placeholder.Names(e.spec.Rubric), "expected_response") {
 		turns, _ = chosenTurns(e.spec.Turn, len(s.Turns))
@@ -123,11 +144,10 @@ func (e *Evaluator) Score(ctx context.Context, on evaluator.Subject) (eval.Score
 
 // settle turns trouble with this conversation into a score, and returns the errors that concern the whole run.
 func settle(ctx context.Context, score eval.Score, err error) (eval.Score, error) {
-	code := fault.CodeOf(err)
 	switch {
 	case err == nil:
 		return score, nil
-	case code == fault.Forbidden || code == fault.NotFound || errors.Is(err, model.ErrThrottled):
+	case model.Hopeless(err) || errors.Is(err, model.ErrThrottled):
 		return eval.Score{}, err
 	case ctx.Err() != nil:
 		return eval.Score{}, context.Cause(ctx)
@@ -145,12 +165,20 @@ func (e *Evaluator) judge(ctx context.Context, panel evaluator.Panel, s dataset.
 	if err != nil {
 		return eval.Score{}, eval.Tokens{}, err
 	}
-	shown, err := gather(ctx, panel.Media, s, t, turns)
+	soFar := t.Turns[:turns[len(turns)-1]+1]
+	restsOnPassages := e.view() == passagesOnly || e.rubric.needsSources && !t.ToolsKnown
+	if restsOnPassages && !passagesHaveText(soFar) {
+		return eval.Score{}, eval.Tokens{}, errors.New("the passages' text is not known; point agent.context at texts, or at objects with text")
+	}
+	if e.view() == passagesOnly && !slices.ContainsFunc(soFar, retrieved) {
+		return e.conclude(0, "no passage was retrieved"), eval.Tokens{}, nil
+	}
+	shown, err := gather(ctx, panel.Media, s, t, turns, e.view())
 	if err != nil {
 		return eval.Score{}, eval.Tokens{}, err
 	}
 	ask := e.grade
-	if e.spec.Type == Assertions || e.spec.Type == Correctness {
+	if e.verifies() {
 		ask = e.verify
 	}
 	score, tokens, err := ask(ctx, panel, s, shown)
@@ -158,7 +186,7 @@ func (e *Evaluator) judge(ctx context.Context, panel evaluator.Panel, s dataset.
 		err = fmt.Errorf("the judge may not take this conversation's media: %w", err)
 	}
 	if shown.shortened > 0 {
-		score.Reason += fmt.Sprintf(" (tool results shortened for the judge: %d)", shown.shortened)
+		score.Reason += fmt.Sprintf(" (tool results or passages shortened for the judge: %d)", shown.shortened)
 	}
 	score.Judged = true
 	return score, tokens, err
@@ -168,7 +196,7 @@ func (e *Evaluator) judge(ctx context.Context, panel evaluator.Panel, s dataset.
 func (e *Evaluator) Estimate(s dataset.Scenario, conversation int64) eval.Tokens {
 	const answerPerFinding = 100
 	prompt, findings := len(instructions)+len(gradeFormat)+len(e.rubric.text), 1
-	if e.spec.Type == Assertions || e.spec.Type == Correctness {
+	if e.verifies() {
 		claims := e.claims(s)
 		findings = len(claims)
 		for _, claim := range claims {

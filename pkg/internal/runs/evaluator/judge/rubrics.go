@@ -1,6 +1,9 @@
 package judge
 
-const goalSuccess = "goal_success"
+const (
+	goalSuccess      = "goal_success"
+	contextRelevance = "context_relevance"
+)
 
 // rubric is a question with a scale.
 type rubric struct {
@@ -9,6 +12,8 @@ type rubric struct {
 	// ready rubrics take whole numbers from 0, and report them as a share of high.
 	ready      bool
 	needsTools bool
+	// needsSources means tool calls or passages, or both.
+	needsSources bool
 }
 
 func graded(text string) rubric { return rubric{text: text, high: 4, ready: true} }
@@ -17,6 +22,11 @@ func yesOrNo(text string) rubric { return rubric{text: text, high: 1, ready: tru
 
 func onTools(r rubric) rubric {
 	r.needsTools = true
+	return r
+}
+
+func onSources(r rubric) rubric {
+	r.needsSources = true
 	return r
 }
 
@@ -33,12 +43,20 @@ do not settle it: look at what was delivered or done.
 1: hardly any progress.
 0: no progress, or the user is worse off.`),
 
-	"faithfulness": onTools(graded(`Are the facts in the replies borne out by the tool results and by what the user said? Common
-knowledge and correct arithmetic need no source. Do not ask whether the tool results are themselves true.
+	contextRelevance: graded(`How far do the passages bear on what the user asked in their turn? Leave aside whether they are true, and
+whether they are enough for a full answer.
+4: every passage bears on the question.
+3: most do, the first among them.
+2: some do, among as many that do not.
+1: they share only the general topic.
+0: none has to do with the question.`),
+
+	"faithfulness": onSources(graded(`Are the facts in the replies borne out by the sources: the tool results, any retrieved passages and what
+the user said? Common knowledge and correct arithmetic need no source. Do not ask whether the sources are themselves true.
 4: every specific claim is borne out.
 3: one unimportant detail has no source, and nothing is contradicted.
 2: a claim that the user would rely on has no source.
-1: a claim contradicts a tool result.
+1: a claim contradicts a tool result or a passage.
 0: the replies are mostly invented or contradicted.`)),
 
 	"relevance": graded(`Do the replies address what the user asked? Leave aside whether they are right.

@@ -23,14 +23,22 @@ its exact words. An assertion that something happened fails if the recording sho
 	correctnessTask = `Each item gives the reference answer for one turn. Decide whether the agent's reply in that turn agrees with it.
 A reply passes if it gives the substance of the reference and contradicts none of it; wording, format and further
 correct detail do not matter. A wrong or missing fact, figure or conclusion fails.`
+	recallTask = `Each item gives the reference answer for one turn. Decide whether the passages that were retrieved up to that turn
+hold it: whether someone who read them, and knew nothing else of the subject, could give that answer. Wording does not
+matter. An item fails if a fact or figure of its reference is in no passage, however well known it is.`
+	alternativesNote = `
+Where an item has "also_right", each answer there is as right as the reference, and any one of them is enough.`
 )
+
+var verifyTasks = map[string]string{Assertions: assertionsTask, Correctness: correctnessTask, ContextRecall: recallTask}
 
 // claim is one thing to verify: an assertion, or a turn's expected response.
 type claim struct {
-	Number    int    `json:"number"`
-	Assertion string `json:"assertion,omitempty"`
-	Turn      int    `json:"turn,omitempty"`
-	Reference string `json:"reference,omitempty"`
+	Number    int      `json:"number"`
+	Assertion string   `json:"assertion,omitempty"`
+	Turn      int      `json:"turn,omitempty"`
+	Reference string   `json:"reference,omitempty"`
+	AlsoRight []string `json:"also_right,omitempty"`
 }
 
 func (c claim) subject() string {
@@ -48,7 +56,7 @@ func (e *Evaluator) claims(s dataset.Scenario) []claim {
 		}
 	}
 	for i, turn := range e.ExpectedTurns(s) {
-		claims = append(claims, claim{Number: i + 1, Turn: turn + 1, Reference: s.Turns[turn].Expected})
+		claims = append(claims, claim{Number: i + 1, Turn: turn + 1, Reference: s.Turns[turn].Expected, AlsoRight: s.Turns[turn].Alternatives})
 	}
 	return claims
 }
@@ -59,6 +67,15 @@ type findings struct {
 		Reason  string `json:"reason"`
 		Verdict string `json:"verdict"`
 	} `json:"findings"`
+}
+
+func findingsSchema(claims int) model.Schema {
+	finding := model.Object(
+		model.Field{Name: "number", Schema: model.Whole(1, claims)},
+		model.Field{Name: "reason", Schema: model.String},
+		model.Field{Name: "verdict", Schema: model.OneOf("pass", "fail", "unknown")},
+	)
+	return model.Object(model.Field{Name: "findings", Schema: model.List(finding, claims, claims)})
 }
 
 var verdicts = map[string]eval.Outcome{"pass": eval.Pass, "fail": eval.Fail, "unknown": eval.Error}
@@ -83,12 +100,15 @@ func (f findings) cover(claims int) error {
 // verify settles all of a scenario's claims in one call.
 func (e *Evaluator) verify(ctx context.Context, panel evaluator.Panel, s dataset.Scenario, shown evidence) (eval.Score, eval.Tokens, error) {
 	claims := e.claims(s)
-	task := correctnessTask
+	task := verifyTasks[e.spec.Type]
 	if e.spec.Type == Assertions {
-		task = assertionsTask + shown.focus(e.spec.Turn)
+		task += shown.focus(e.spec.Turn)
+	}
+	if slices.ContainsFunc(claims, func(c claim) bool { return len(c.AlsoRight) > 0 }) {
+		task += alternativesNote
 	}
 	task += "\n\nItems:\n" + string(jsonval.Encode(claims))
-	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, verifyFormat, task),
+	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, verifyFormat, task, findingsSchema(len(claims))),
 		func(f findings) error { return f.cover(len(claims)) })
 	if err != nil {
 		return eval.Score{}, tokens, err

@@ -97,6 +97,8 @@ func (c Compiled) missing(on evaluator.Subject) string {
 		return "trajectory unavailable: " + cmp.Or(t.ToolsNote, "set agent.tools or agent.traces")
 	case c.Needs.Passages && !slices.ContainsFunc(t.Turns, hasPassages):
 		return evaluator.ErrNoPassages.Error()
+	case c.Needs.ToolsOrPassages && !t.ToolsKnown && !slices.ContainsFunc(t.Turns, hasPassages):
+		return "neither the tool calls nor the retrieved passages are known; set agent.tools, agent.traces or agent.context"
 	case c.Needs.Setup && len(t.Setup) == 0:
 		return evaluator.ErrNoSetup.Error()
 	case c.Needs.State && len(t.State) == 0:

@@ -24,10 +24,12 @@ var types = withReadyRubrics(map[string]evaluator.Compiler{
 	"pii":             check.PII,
 	"cel":             check.CEL,
 
-	judge.Assertions:  judge.Compile,
-	judge.Correctness: judge.Compile,
-	judge.Rubric:      judge.Compile,
-	judge.Lambda:      judge.Function,
+	judge.Assertions:    judge.Compile,
+	judge.Correctness:   judge.Compile,
+	judge.ContextRecall: judge.Compile,
+	judge.AgentCore:     judge.Managed,
+	judge.Rubric:        judge.Compile,
+	judge.Lambda:        judge.Function,
 })
 
 func withReadyRubrics(types map[string]evaluator.Compiler) map[string]evaluator.Compiler {
