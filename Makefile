@@ -22,8 +22,10 @@ lint-scripts: real-tools
 real-tools:
 	pkg/internal/tests/real/tools/install.sh "$(EVALGATE_TOOLS)"
 
-# Gates agents built on real frameworks. RUN narrows it, as go test's -run does, and RECORD=1 renews the recordings.
+# Gates agents built on real frameworks, and asks a real model.
+# RUN narrows it, as go test's -run does, and RECORD=1 renews the recordings.
 real: real-tools
+	pkg/internal/tests/real/tools/model.sh "$(EVALGATE_TOOLS)"
 	go test -tags real -count=1 -timeout 30m -v -run '$(RUN)' ./pkg/internal/tests/real $(if $(RECORD),-record)
 
 # Fails on a change to an exported package that would break a program written against a release.
