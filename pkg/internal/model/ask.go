@@ -87,7 +87,7 @@ func afterThinking(answer string, request Request) string {
 	end := "</think>"
 	if start := thinkingStart.FindStringSubmatch(answer); start != nil {
 		end = "</" + start[1] + ">"
-	} else if strings.HasPrefix(unfenced(answer), "{") || request.mentions(end) {
+	} else if strings.HasPrefix(unfenced(answer), "{") || strings.Contains(answer, "<think>") || request.mentions(end) {
 		// Some servers put the opening tag in the prompt, so that only the closing one comes back.
 		// That one counts only where it cannot have been copied from the question.
 		return answer

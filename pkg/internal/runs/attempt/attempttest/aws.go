@@ -24,16 +24,17 @@ type AWS struct {
 	// Fallback, if set before the first request, gets the requests for other services.
 	Fallback http.Handler
 
-	mux       *http.ServeMux
-	mu        sync.Mutex
-	models    map[string]Model
-	prompts   map[string][]Prompt
-	runtimes  map[string]Runtime
-	sessions  []*Session
-	functions map[string]Function
-	secrets   map[string]string
-	roles     map[string]string // ARN to access key id
-	denied    map[string]bool
+	mux        *http.ServeMux
+	mu         sync.Mutex
+	models     map[string]Model
+	prompts    map[string][]Prompt
+	runtimes   map[string]Runtime
+	sessions   []*Session
+	functions  map[string]Function
+	secrets    map[string]string
+	roles      map[string]string // ARN to access key id
+	denied     map[string]bool
+	evaluators map[string]Evaluator
 }
 
 // New returns services that hold nothing yet.
@@ -41,11 +42,13 @@ func New() *AWS {
 	a := &AWS{
 		mux: http.NewServeMux(), models: map[string]Model{}, prompts: map[string][]Prompt{}, runtimes: map[string]Runtime{},
 		functions: map[string]Function{}, secrets: map[string]string{}, roles: map[string]string{}, denied: map[string]bool{},
+		evaluators: map[string]Evaluator{},
 	}
 	a.mux.HandleFunc("POST /model/{id}/converse", a.converse)
 	a.mux.HandleFunc("POST /runtimes/{id}/invocations", a.invokeRuntime)
 	a.mux.HandleFunc("POST /runtimes/{id}/stopruntimesession", a.stopSession)
 	a.mux.HandleFunc("POST /2015-03-31/functions/{id}/invocations", a.invokeFunction)
+	a.mux.HandleFunc("POST /evaluations/evaluate/{id}", a.evaluate)
 	return a
 }
 

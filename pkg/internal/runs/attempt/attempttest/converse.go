@@ -20,16 +20,20 @@ type Model func(Prompt) Answer
 
 // Prompt is a Converse request.
 type Prompt struct {
-	System   []Block
-	Messages []struct {
-		Role    string
-		Content []Block
-	}
+	System          []Block
+	Messages        []Message
 	InferenceConfig struct {
 		MaxTokens         int
 		Temperature, TopP *float64
 	}
-	ToolConfig json.RawMessage
+	ToolConfig                   json.RawMessage
+	AdditionalModelRequestFields json.RawMessage
+}
+
+// Message is what one side said.
+type Message struct {
+	Role    string
+	Content []Block
 }
 
 // Block is a piece of a message.
@@ -52,6 +56,13 @@ type Answer struct {
 	Stop   string
 	Status int
 }
+
+// Bedrock's refusals that share their status and code with milder ones.
+var (
+	DailyQuotaSpent = Answer{Status: http.StatusTooManyRequests, Text: "Too many tokens per day, please wait before trying again."}
+	NotSubscribed   = Answer{Status: http.StatusForbidden, Text: "Model access is denied due to IAM user or service role is not " +
+		"authorized to perform the required AWS Marketplace actions (aws-marketplace:ViewSubscriptions, aws-marketplace:Subscribe)"}
+)
 
 var errorCodes = map[int]string{
 	http.StatusBadRequest: "ValidationException", http.StatusForbidden: "AccessDeniedException",

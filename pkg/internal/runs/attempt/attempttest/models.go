@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 
@@ -18,6 +19,20 @@ func Script(answers ...Answer) Model {
 			return Answer{Text: "ready"}
 		}
 		return answers[min(int(calls.Add(1)), len(answers))-1]
+	}
+}
+
+// Reasoner thinks for so many tokens before it lets model answer, and is cut off by a lower limit.
+// As Bedrock does, it refuses a limit above the most that it can write.
+func Reasoner(thinks, most int, model Model) Model {
+	return func(p Prompt) Answer {
+		switch limit := p.InferenceConfig.MaxTokens; {
+		case limit > most:
+			return Answer{Status: http.StatusBadRequest, Text: fmt.Sprint("the maximum tokens exceed the model limit of ", most)}
+		case limit <= thinks:
+			return Answer{Reasoning: "Let me see", Stop: "max_tokens"}
+		}
+		return model(p)
 	}
 }
 
