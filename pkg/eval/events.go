@@ -34,6 +34,9 @@ type RunFinished struct {
 	Flaky    int     `json:"flaky"`
 	Cost     float64 `json:"cost"`
 	Filtered bool    `json:"filtered"`
+	// Overruled counts the attempts that pass only because people overruled a score, and Retried those that needed several tries.
+	Overruled int `json:"overruled,omitempty"`
+	Retried   int `json:"retried,omitempty"`
 	// Baseline is empty, and NewlyFailing 0, for a run that was compared with none.
 	Baseline     string    `json:"baseline,omitempty"`
 	NewlyFailing int       `json:"newly_failing"`

@@ -61,6 +61,10 @@ type Run struct {
 	Attempts  int `json:"attempts"`
 	Summary
 	Setup
+	// Rescoring says what a rescore made of the version, columns and agent that it was given, where they differ from its parent's.
+	Rescoring []string `json:"rescoring,omitempty"`
+	// Notes says what was overruled, retried, filtered, not run or not checked. Every report and export has the same.
+	Notes []string `json:"notes,omitempty"`
 
 	Author     string    `json:"author"`
 	StartedAt  time.Time `json:"started_at"`
@@ -128,6 +132,19 @@ type Summary struct {
 	Latency    Latency      `json:"latency_ms"`
 	Spend      Spend        `json:"spend,omitzero"`
 	Restarts   int          `json:"restarts,omitempty"`
+	// Unfinished counts the errors that are attempts with no result.
+	Unfinished int `json:"unfinished,omitempty"`
+	// Tries counts the attempts that needed one try, two and so on. It is nil unless some were retried.
+	Tries []int `json:"tries,omitempty"`
+	// Timeouts counts the replies that did not come in time, in all tries.
+	Timeouts  int       `json:"timeouts,omitempty"`
+	Overruled Overruled `json:"overruled,omitzero"`
+}
+
+// Overruled counts the scores whose outcome people changed, and the attempts that pass only because of that.
+type Overruled struct {
+	Scores   int `json:"scores"`
+	Attempts int `json:"attempts"`
 }
 
 // Rule is how one of the gate's rules came out.
@@ -146,6 +163,14 @@ type Slice struct {
 	// Mean is of the scores that have a value, and Valued is how many do.
 	Mean   *float64 `json:"mean,omitempty"`
 	Valued int      `json:"valued,omitempty"`
+	// Scale is the lowest and the highest value of an evaluator that has a Mean.
+	Scale         [2]float64 `json:"scale,omitzero"`
+	LowerIsBetter bool       `json:"lower_is_better,omitempty"`
+	// Advisory is the evaluator's setting, and Judged reports that a model gave its outcomes.
+	Advisory bool `json:"advisory,omitempty"`
+	Judged   bool `json:"judged,omitempty"`
+	// Tested reports that the gate tests the evaluator's scores against the baseline's.
+	Tested bool `json:"tested,omitempty"`
 }
 
 // Latency is of whole attempts, in milliseconds.
@@ -159,49 +184,6 @@ type Latency struct {
 type ScenarioList struct {
 	Count int      `json:"count"`
 	IDs   []string `json:"ids,omitempty"`
-}
-
-// ScenarioResult is all trials of one scenario.
-type ScenarioResult struct {
-	ID string `json:"id"`
-	// Hash covers what is tested, and not metadata or descriptions. Runs are paired on ID and Hash.
-	Hash string `json:"hash"`
-	Tally
-	MustPass bool `json:"must_pass,omitempty"`
-	// Slices are the scenario's metadata values, as "key=value".
-	Slices []string `json:"slices,omitempty"`
-}
-
-// Flaky reports whether the scenario both passed and failed.
-func (r ScenarioResult) Flaky() bool { return r.Passed > 0 && r.Failed > 0 }
-
-// Comparison is a candidate run against a baseline, over the scenarios that both tested.
-type Comparison struct {
-	Baseline  string `json:"baseline"`
-	Candidate string `json:"candidate"`
-	// Outcome is Fail for a regression, and Error when that could not be told.
-	Outcome Outcome `json:"outcome"`
-	PValue  float64 `json:"p_value"`
-	// Approximate reports that the p-value is from the normal approximation.
-	Approximate       bool         `json:"approximate,omitempty"`
-	Paired            int          `json:"paired"`
-	BaselinePassRate  float64      `json:"baseline_pass_rate"`
-	CandidatePassRate float64      `json:"candidate_pass_rate"`
-	NewlyFailing      ScenarioList `json:"newly_failing"`
-	Fixed             ScenarioList `json:"fixed"`
-	Flaky             ScenarioList `json:"flaky"`
-	Unpaired          ScenarioList `json:"unpaired"`
-	// TooFewTrials reports that no drop, however large, could have been significant.
-	TooFewTrials bool     `json:"too_few_trials,omitempty"`
-	Notes        []string `json:"notes,omitempty"`
-}
-
-// Approval makes a run the baseline of its dataset and suite name.
-type Approval struct {
-	Run       string    `json:"run"`
-	Suite     string    `json:"suite"`
-	Author    string    `json:"author"`
-	CreatedAt time.Time `json:"created_at"`
 }
 
 // AttemptQuery selects a run's attempts. They come in order of number.

@@ -122,6 +122,8 @@ type Evaluator struct {
 	When Match  `json:"when,omitempty" yaml:"when"`
 	// Turn counts from 1. The zero value is the evaluator's default.
 	Turn TurnChoice `json:"turn,omitempty" yaml:"turn"`
+	// Advisory scores are shown, and never decide an attempt.
+	Advisory bool `json:"advisory,omitempty" yaml:"advisory"`
 
 	Value      JSON     `json:"value,omitempty" yaml:"value"`
 	Extract    string   `json:"extract,omitempty" yaml:"extract"`
@@ -144,18 +146,4 @@ type Evaluator struct {
 	// Evaluator is the id or ARN of an AgentCore evaluator, and PassLabels those of its labels that pass.
 	Evaluator  string   `json:"evaluator,omitempty" yaml:"evaluator"`
 	PassLabels []string `json:"pass_labels,omitzero" yaml:"pass_labels"`
-}
-
-// Approved, as a baseline, means the run that was last approved for the dataset and suite name.
-const Approved = "approved"
-
-// Gate lists the rules that a run must meet. Without one, every attempt must pass.
-type Gate struct {
-	MinPassRate *float64 `json:"min_pass_rate,omitempty" yaml:"min_pass_rate"`
-	// MustPass selects scenarios whose every trial must pass.
-	MustPass Match `json:"must_pass,omitempty" yaml:"must_pass"`
-	// Baseline is Approved or a run id.
-	Baseline     string  `json:"baseline,omitempty" yaml:"baseline"`
-	Alpha        float64 `json:"alpha,omitempty" yaml:"alpha"`
-	MaxErrorRate float64 `json:"max_error_rate,omitempty" yaml:"max_error_rate"`
 }

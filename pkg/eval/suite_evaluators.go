@@ -12,7 +12,7 @@ import (
 	"evalgate/pkg/internal/kit/jsonval"
 )
 
-// evaluatorType lists what a type takes beside type, name, when and turn.
+// evaluatorType lists what a type takes beside type, name, when, turn and advisory.
 type evaluatorType struct{ required, optional []string }
 
 var (
@@ -68,7 +68,7 @@ func (v *validator) evaluators(evaluators []Evaluator) {
 
 func (v *validator) settingsFit(at string, e Evaluator) {
 	kind, settings := evaluatorTypes[e.Type], given(e)
-	takes := slices.Concat(kind.required, kind.optional, []string{"name", "when", "turn"})
+	takes := slices.Concat(kind.required, kind.optional, []string{"name", "when", "turn", "advisory"})
 	for _, name := range settings {
 		v.require(name == "type" || slices.Contains(takes, name), at+name, "does not apply to %s, which takes %s", e.Type, strings.Join(takes, ", "))
 	}
