@@ -44,13 +44,13 @@ func ParseSuite(yamlText []byte, defaultName string) (Suite, error) {
 	if suite.Gate != nil && d.lines["gate.alpha"] == 0 {
 		suite.Gate.Alpha = DefaultAlpha
 	}
-	if a := &suite.Agent; a.Request == nil && a.Model == "" && a.Recorded == "" {
+	if a := &suite.Agent; a.Request == nil && a.Kind().Takes("request") {
 		a.Request = JSON(defaultRequest)
 	}
 	suite.Agent.Request = unquoteRequest(suite.Agent.Request)
 	nameEvaluators(suite.Evaluators)
 
-	problems := append(suite.problems(), d.costProblems(suite)...)
+	problems := slices.Concat(suite.problems(), d.costProblems(suite), d.timeoutProblems(suite.Agent))
 	for i, p := range problems {
 		problems[i].Line = d.lineOf(p.Field)
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
 	"reflect"
 	"regexp"
 	"slices"
@@ -64,7 +63,7 @@ func (s Suite) problems() []fault.Problem {
 	v.model("actor", s.Actor)
 	v.evaluators(s.Evaluators)
 	for i, e := range s.Evaluators {
-		v.require(e.Type != "latency" || s.Agent.Recorded == "", fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
+		v.require(e.Type != "latency" || s.Agent.Kind() != AgentRecorded, fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
 	}
 	v.gate(s.Gate)
 	return v.problems
@@ -91,46 +90,12 @@ func given[T any](settings T) []string {
 	return names
 }
 
-var (
-	agentKinds = []string{"url", "runtime", "lambda", "model", "recorded", "target"}
-	// agentSettings lists the kinds of agent that a setting is limited to. A target can stand for any kind.
-	agentSettings = map[string][]string{
-		"endpoint": {"runtime"}, "system": {"model"}, "temperature": {"model"}, "top_p": {"model"}, "max_tokens": {"model"},
-		"secret": {"url", "runtime"}, "secret_header": {"url", "runtime"}, "headers": {"url", "runtime"},
-		"traces": {"url", "runtime", "lambda"},
-	}
-)
-
-func (v *validator) agent(a Agent) {
-	settings := given(a)
-	kinds := slices.DeleteFunc(slices.Clone(settings), func(name string) bool { return !slices.Contains(agentKinds, name) })
-	if !v.require(len(kinds) > 0, "agent", "needs one of %s", strings.Join(agentKinds, ", ")) ||
-		!v.require(len(kinds) == 1, "agent", "has %s; keep one", strings.Join(kinds, " and ")) {
-		return
-	}
-	for _, name := range settings {
-		limited := agentSettings[name]
-		v.require(limited == nil || a.Target != "" || slices.Contains(limited, kinds[0]), "agent."+name,
-			"applies only to an agent given by %s; remove it", strings.Join(limited, " or "))
-	}
-	if a.URL != "" {
-		address, err := url.Parse(a.URL)
-		if v.require(err == nil && (address.Scheme == "http" || address.Scheme == "https") && address.Host != "", "agent.url", "is not a web address; write one such as http://127.0.0.1:8080/invocations") {
-			v.require(address.User == nil, "agent.url", "holds credentials, which runs would store; use secret: env:NAME")
-		}
-	}
-	v.request(a)
-	v.require(a.Timeout > 0, "agent.timeout", "must be above zero, such as 60s")
-	v.require(a.Traces == nil || a.Traces.Wait >= 0, "agent.traces.wait", "is negative; write how long a trace may take to arrive")
-	v.sampling("agent", a.Sampling)
-}
-
 // objectStart is how a JSON object begins, and a {{placeholder}} does not.
 var objectStart = regexp.MustCompile(`^\s*\{\s*"`)
 
 func (v *validator) request(a Agent) {
 	body := json.RawMessage(a.Request)
-	if body == nil || a.Model != "" || a.Recorded != "" {
+	if body == nil || !a.Kind().Takes("request") {
 		return
 	}
 	v.require(jsonval.Kind(body) != '"' || !objectStart.MatchString(jsonval.Text(body)), "agent.request",

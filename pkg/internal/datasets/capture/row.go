@@ -109,7 +109,7 @@ func planColumns(d dataset.Dataset, options dataset.Capture) ([]mapping, error) 
 
 // usesHistory reports whether a row replays the turns before its own.
 func (c *capture) usesHistory() bool {
-	return slices.ContainsFunc(c.columns, func(m mapping) bool { return firstName(m.path) == "turns" })
+	return slices.ContainsFunc(c.columns, func(m mapping) bool { return m.path.FirstName() == "turns" })
 }
 
 // row fills the mapped columns from the conversation's last turn.

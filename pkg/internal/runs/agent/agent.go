@@ -6,15 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/model"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 // ErrBusy means that AWS refused the turn before it reached the agent, so it may be sent again.
@@ -36,6 +34,8 @@ type Call struct {
 	Scenario  dataset.Scenario
 	SessionID string
 	UserID    string
+	// TraceID is from NewTraceID, or empty.
+	TraceID string
 	// Earlier are the conversation's finished turns.
 	Earlier []eval.Exchange
 	Input   json.RawMessage
@@ -50,14 +50,8 @@ func (c Call) input(turn int) (input json.RawMessage, multimodal bool) {
 	return c.Input, multimodal
 }
 
-// Reply is what the agent answered. Its raw JSON is valid.
-type Reply struct {
-	Text  string
-	Tools []eval.ToolCall
-	// ToolsNote says why the calls are not known, and is empty when they are.
-	ToolsNote string
-	Tokens    eval.Tokens
-}
+// Reply is what the agent answered.
+type Reply = wire.Reply
 
 // Options are what agents need from their surroundings.
 type Options struct {
@@ -68,50 +62,6 @@ type Options struct {
 	Models model.Connect
 	// Requests and Replies, if set, get a copy of each body as it was sent and received.
 	Requests, Replies io.Writer
-}
-
-// New reads the agent's secret and assumes its role, but does not call it.
-func New(ctx context.Context, spec eval.Agent, options Options) (Agent, error) {
-	switch {
-	case spec.Recorded != "":
-		return recorded{spec}, nil
-	case spec.Model != "":
-		return newModel(ctx, spec, options)
-	}
-	codec, err := newCodec(spec, options)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case spec.Lambda != "":
-		return newFunction(ctx, codec)
-	case spec.Runtime != "":
-		return newRuntime(ctx, codec)
-	}
-	return newWeb(ctx, codec, spec.URL)
-}
-
-// Validate refuses settings that cannot work, without any call.
-func Validate(spec eval.Agent) error {
-	if spec.Recorded != "" || spec.Model != "" {
-		return nil
-	}
-	if runtime, err := arn.Parse(spec.Runtime); spec.Runtime != "" &&
-		(err != nil || !strings.HasPrefix(runtime.Resource, "runtime/") || strings.Count(runtime.Resource, "/") != 1) {
-		return fault.New(fault.Invalid, "agent.runtime must be an ARN like arn:aws:bedrock-agentcore:REGION:ACCOUNT:runtime/ID; an endpoint's name goes in agent.endpoint")
-	}
-	if spec.Secret != "" && !strings.HasPrefix(spec.Secret, EnvSecret) && !arn.IsARN(spec.Secret) {
-		return fault.New(fault.Invalid, "agent.secret is a reference, never the value: write env:NAME or a Secrets Manager ARN")
-	}
-	for name := range spec.Headers {
-		signed := spec.Runtime != "" && strings.EqualFold(name, "Authorization")
-		secret := spec.Secret != "" && strings.EqualFold(name, secretHeader(spec))
-		if signed || secret || strings.EqualFold(name, SessionHeader) || strings.EqualFold(name, "Host") {
-			return fault.New(fault.Invalid, "agent.headers cannot set %s, which evalgate sets itself; remove it", name)
-		}
-	}
-	_, err := newCodec(spec, Options{})
-	return err
 }
 
 // HasTools reports whether the settings name a source of tool calls.

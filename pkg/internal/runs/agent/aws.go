@@ -14,6 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
@@ -75,8 +77,8 @@ func Account(ctx context.Context, spec eval.Agent, load func(context.Context) (a
 }
 
 // sendOnce returns the agent's account with everything off that could deliver a turn twice: retries and redirects.
-func sendOnce(ctx context.Context, c *codec) (aws.Config, error) {
-	config, err := Account(ctx, c.spec, c.AWS)
+func sendOnce(ctx context.Context, spec eval.Agent, options Options) (aws.Config, error) {
+	config, err := Account(ctx, spec, options.AWS)
 	if err != nil {
 		return config, err
 	}
@@ -87,6 +89,20 @@ func sendOnce(ctx context.Context, c *codec) (aws.Config, error) {
 	config.HTTPClient = newHTTPClient(base.GetTransport())
 	config.Retryer, config.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
 	return config, nil
+}
+
+// setHeaders adds headers to an SDK call, over any that the SDK has set, before it is signed.
+func setHeaders(header http.Header) func(*middleware.Stack) error {
+	return func(stack *middleware.Stack) error {
+		for name := range header {
+			if value := header.Get(name); value != "" {
+				if err := smithyhttp.SetHeaderValue(name, value)(stack); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
 }
 
 // refusal says what an AWS service's error means for the run. advice names the permission that the call needs.

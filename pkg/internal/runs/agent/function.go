@@ -4,49 +4,54 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
+	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 type invoker interface {
 	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
 }
 
-// function is an agent in a Lambda function. The request is its event.
+// function carries requests to a Lambda function, as its event.
 type function struct {
-	*codec
-	api invoker
+	name string
+	api  invoker
 }
 
-func newFunction(ctx context.Context, c *codec) (Agent, error) {
-	config, err := sendOnce(ctx, c)
+func newFunction(ctx context.Context, spec eval.Agent, options Options) (carrier, error) {
+	config, err := sendOnce(ctx, spec, options)
 	if err != nil {
 		return nil, err
 	}
-	return &function{c, lambda.NewFromConfig(config)}, nil
+	return &function{spec.Lambda, lambda.NewFromConfig(config)}, nil
 }
 
-func (f *function) Send(ctx context.Context, call Call) (Reply, error) {
-	body, _, err := f.request(ctx, call)
+func (f *function) address() *url.URL { return nil }
+
+func (f *function) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
+	// A function sees no headers, so W3C's goes where OpenTelemetry's Lambda instrumentation can be pointed at it.
+	custom := map[string]string{"session_id": call.SessionID, "user_id": call.UserID, "traceparent": request.Header.Get(traceParentHeader)}
+	clientContext := base64.StdEncoding.EncodeToString(jsonval.Encode(map[string]map[string]string{"custom": custom}))
+	header := http.Header{}
+	for _, name := range []string{traceParentHeader, xRayHeader} {
+		header[name] = request.Header[name]
+	}
+	keepLineage(header)
+	out, err := f.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: &f.name, Payload: request.Body, ClientContext: &clientContext},
+		lambda.WithAPIOptions(setHeaders(header)))
 	if err != nil {
-		return Reply{}, err
+		return nil, nil, refusal(err, f.name, "allow lambda:InvokeFunction on it")
 	}
-	clientContext := base64.StdEncoding.EncodeToString(jsonval.Encode(map[string]map[string]string{
-		"custom": {"session_id": call.SessionID, "user_id": call.UserID},
-	}))
-	out, err := f.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: &f.spec.Lambda, Payload: body, ClientContext: &clientContext})
-	if err != nil {
-		return Reply{}, refusal(err, f.spec.Lambda, "allow lambda:InvokeFunction on it")
+	if out.FunctionError != nil {
+		return nil, nil, fmt.Errorf("the function failed: %s", wire.Excerpt(out.Payload))
 	}
-	// A function written for API Gateway reports failure as a status in its result.
-	var proxied struct{ StatusCode int }
-	if out.FunctionError != nil || json.Unmarshal(out.Payload, &proxied) == nil && proxied.StatusCode >= http.StatusBadRequest {
-		return Reply{}, fmt.Errorf("the function failed: %s", excerpt(out.Payload))
-	}
-	return f.reply(jsonType, bytes.NewReader(out.Payload))
+	return http.Header{"Content-Type": {jsonType}}, io.NopCloser(bytes.NewReader(out.Payload)), nil
 }

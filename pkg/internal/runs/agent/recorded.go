@@ -9,6 +9,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 // RecordedRole, as the recorded setting, means whichever column has that role.
@@ -16,6 +17,10 @@ const RecordedRole = "actual_output"
 
 // recorded answers from the item's own columns.
 type recorded struct{ spec eval.Agent }
+
+func newRecorded(_ context.Context, spec eval.Agent, _ Options) (Agent, error) {
+	return recorded{spec}, nil
+}
 
 func (r recorded) Send(_ context.Context, call Call) (Reply, error) {
 	cells, _ := jsonval.Members(call.Scenario.Data)
@@ -25,7 +30,7 @@ func (r recorded) Send(_ context.Context, call Call) (Reply, error) {
 	}
 	turn, turns := len(call.Earlier), len(call.Scenario.Turns)
 	if turns > 1 && !jsonval.Absent(output) {
-		outputs, _ := jsonval.Elements(expand(output))
+		outputs, _ := jsonval.Elements(wire.Expand(output))
 		if len(outputs) != turns {
 			return Reply{}, fmt.Errorf("%s must list one reply for each of the %d turns", r.spec.Recorded, turns)
 		}
@@ -35,7 +40,7 @@ func (r recorded) Send(_ context.Context, call Call) (Reply, error) {
 		return Reply{}, fmt.Errorf("nothing is recorded in %s", r.spec.Recorded)
 	}
 	reply := Reply{Text: jsonval.Text(output)}
-	if recording, err := dataset.ReadTrajectory(expand(output)); err == nil {
+	if recording, err := dataset.ReadTrajectory(wire.Expand(output)); err == nil {
 		reply.Text = recording.Output
 	}
 	switch cell := cells.Get(r.spec.Tools); {
@@ -53,10 +58,10 @@ func (r recorded) Send(_ context.Context, call Call) (Reply, error) {
 }
 
 func recordedCalls(cell json.RawMessage) ([]eval.ToolCall, error) {
-	cell = expand(cell)
+	cell = wire.Expand(cell)
 	switch jsonval.Kind(cell) {
 	case '[':
-		return toolCalls([]json.RawMessage{cell})
+		return wire.ToolCalls([]json.RawMessage{cell})
 	case '{':
 		recording, err := dataset.ReadTrajectory(cell)
 		var calls []eval.ToolCall

@@ -11,47 +11,12 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
 )
 
-// ToolsFromStream, as the tools setting, says that the agent streams Strands events.
-const ToolsFromStream = "stream"
-
-const defaultRequest = `{"prompt":"{{input}}"}`
-
 // turnValues are the placeholders that every call fills.
 var turnValues = []string{"input", "session_id", "user_id", "turn", "messages"}
-
-// codec writes requests and reads replies for the agents that exchange JSON.
-type codec struct {
-	spec eval.Agent
-	Options
-	template json.RawMessage
-	// history reports that the template holds {{messages}}.
-	history bool
-	// response and tools are nil when they are not set.
-	response, tools *path
-}
-
-func newCodec(spec eval.Agent, options Options) (*codec, error) {
-	c := &codec{spec: spec, Options: options, template: json.RawMessage(spec.Request)}
-	if jsonval.Absent(c.template) {
-		c.template = json.RawMessage(defaultRequest)
-	}
-	c.history = slices.ContainsFunc(placeholder.Names(string(c.template)), func(name string) bool { return rootOf(name) == "messages" })
-	var err error
-	if c.response, err = parsePath(spec.Response); err != nil {
-		return nil, fault.New(fault.Invalid, "agent.response must be a JSONPath such as $.output (%w)", err)
-	}
-	if spec.Tools != ToolsFromStream {
-		if c.tools, err = parsePath(spec.Tools); err != nil {
-			return nil, fault.New(fault.Invalid, "agent.tools must be a JSONPath such as $.tool_calls, or %q (%w)", ToolsFromStream, err)
-		}
-	}
-	return c, nil
-}
 
 // Placeholders lists the names in the request, its headers and the system prompt that scenarios have to fill.
 func Placeholders(spec eval.Agent) []string {
@@ -67,34 +32,32 @@ func rootOf(placeholder string) string {
 	return root
 }
 
-// request returns the body of a call, and the headers that the suite adds.
-func (c *codec) request(ctx context.Context, call Call) ([]byte, http.Header, error) {
+// fill returns the suite's request, or nil if it has none, and its headers, with the values of a call.
+func fill(spec eval.Agent, call Call) (body json.RawMessage, header http.Header, err error) {
 	values := placeholder.Values{Scenario: call.Scenario, Extra: map[string]json.RawMessage{
 		"input":      call.Input,
 		"session_id": jsonval.Quote(call.SessionID),
 		"user_id":    jsonval.Quote(call.UserID),
 		"turn":       jsonval.Encode(len(call.Earlier) + 1),
 	}}
-	if c.history {
+	template := json.RawMessage(spec.Request)
+	if slices.ContainsFunc(placeholder.Names(string(template)), func(name string) bool { return rootOf(name) == "messages" }) {
 		values.Extra["messages"] = messages(call)
 	}
-	body, err := values.JSON(c.template)
-	if err != nil {
-		return nil, nil, fmt.Errorf("fill agent.request: %w", err)
+	if !jsonval.Absent(template) {
+		if body, err = values.JSON(template); err != nil {
+			return nil, nil, fmt.Errorf("fill agent.request: %w", err)
+		}
 	}
-	header := http.Header{}
-	for name, template := range c.spec.Headers {
+	header = http.Header{}
+	for name, template := range spec.Headers {
 		value, err := values.Text(template, nil)
 		if err != nil {
 			return nil, nil, fmt.Errorf("fill the header %s: %w", name, err)
 		}
 		header.Set(name, value)
 	}
-	if c.Requests != nil {
-		fmt.Fprintf(c.Requests, "%s", body)
-	}
-	body, err = c.inlineMedia(ctx, body)
-	return body, header, err
+	return body, header, nil
 }
 
 // messages returns the whole conversation, for an agent that keeps no session.
@@ -111,14 +74,14 @@ func messages(call Call) json.RawMessage {
 }
 
 // inlineMedia turns the url of each stored medium, in whichever column it came, into a data: URL. Links stay links.
-func (c *codec) inlineMedia(ctx context.Context, value json.RawMessage) (json.RawMessage, error) {
+func (o Options) inlineMedia(ctx context.Context, value json.RawMessage) (json.RawMessage, error) {
 	if !strings.Contains(string(value), dataset.MediaScheme) {
 		return value, nil
 	}
 	var err error
 	if elements, ok := jsonval.Elements(value); ok {
 		for i := range elements {
-			if elements[i], err = c.inlineMedia(ctx, elements[i]); err != nil {
+			if elements[i], err = o.inlineMedia(ctx, elements[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -126,7 +89,7 @@ func (c *codec) inlineMedia(ctx context.Context, value json.RawMessage) (json.Ra
 	}
 	if members, ok := jsonval.Members(value); ok {
 		for i := range members {
-			if members[i].Value, err = c.inlineMedia(ctx, members[i].Value); err != nil {
+			if members[i].Value, err = o.inlineMedia(ctx, members[i].Value); err != nil {
 				return nil, err
 			}
 		}
@@ -136,7 +99,7 @@ func (c *codec) inlineMedia(ctx context.Context, value json.RawMessage) (json.Ra
 	if _, stored := dataset.MediaSum(url); !stored {
 		return value, nil
 	}
-	content, err := c.Media(ctx, url)
+	content, err := o.Media(ctx, url)
 	if err != nil {
 		return nil, fmt.Errorf("read media %s: %s", url, err.Error())
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,10 +14,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockagentcore"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 const (
@@ -43,61 +44,62 @@ type runtimeAPI interface {
 	StopRuntimeSession(context.Context, *bedrockagentcore.StopRuntimeSessionInput, ...func(*bedrockagentcore.Options)) (*bedrockagentcore.StopRuntimeSessionOutput, error)
 }
 
-// signedRuntime is an AgentCore runtime that authorises by IAM.
+func validateRuntime(spec eval.Agent) error {
+	runtime, err := arn.Parse(spec.Runtime)
+	if err != nil || !strings.HasPrefix(runtime.Resource, "runtime/") || strings.Count(runtime.Resource, "/") != 1 {
+		return fault.New(fault.Invalid, "agent.runtime must be an ARN like arn:aws:bedrock-agentcore:REGION:ACCOUNT:runtime/ID; "+
+			"an endpoint's name goes in agent.endpoint")
+	}
+	return cmp.Or(refuseHeaders(spec, "Authorization"), validateHTTP(spec))
+}
+
+// signedRuntime carries requests to an AgentCore runtime that authorises by IAM.
 type signedRuntime struct {
-	*codec
+	spec     eval.Agent
 	api      runtimeAPI
 	endpoint string
 }
 
-func newRuntime(ctx context.Context, c *codec) (Agent, error) {
-	config, err := sendOnce(ctx, c)
+func newRuntime(ctx context.Context, spec eval.Agent, surroundings Options) (carrier, error) {
+	config, err := sendOnce(ctx, spec, surroundings)
 	if err != nil {
 		return nil, err
 	}
 	client := bedrockagentcore.NewFromConfig(config)
-	endpoint := cmp.Or(c.spec.Endpoint, DefaultEndpoint)
-	if c.spec.Secret == "" {
-		return &signedRuntime{c, client, endpoint}, nil
+	endpoint := cmp.Or(spec.Endpoint, DefaultEndpoint)
+	if spec.Secret == "" {
+		return &signedRuntime{spec, client, endpoint}, nil
 	}
 	options := client.Options()
 	service, err := options.EndpointResolverV2.ResolveEndpoint(ctx, bedrockagentcore.EndpointParameters{Region: &options.Region, Endpoint: options.BaseEndpoint})
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "find the address of %s: %w", c.spec.Runtime, err)
+		return nil, fault.New(fault.Invalid, "find the address of %s: %w", spec.Runtime, err)
 	}
 	address := func(operation string) string {
-		return strings.TrimSuffix(service.URI.String(), "/") + "/runtimes/" + url.QueryEscape(c.spec.Runtime) + "/" + operation + "?qualifier=" + url.QueryEscape(endpoint)
+		return strings.TrimSuffix(service.URI.String(), "/") + "/runtimes/" + url.QueryEscape(spec.Runtime) + "/" + operation + "?qualifier=" + url.QueryEscape(endpoint)
 	}
-	web, err := newWeb(ctx, c, address("invocations"))
+	web, err := openWeb(ctx, spec, surroundings, address("invocations"))
 	if err != nil {
 		return nil, err
 	}
-	return &bearerRuntime{web, address("stopruntimesession")}, nil
+	stopURL, err := url.Parse(address("stopruntimesession"))
+	return &bearerRuntime{web, spec, stopURL}, err
 }
 
-func (r *signedRuntime) Send(ctx context.Context, call Call) (Reply, error) {
-	body, header, err := r.request(ctx, call)
-	if err != nil {
-		return Reply{}, err
-	}
+func (r *signedRuntime) address() *url.URL { return nil }
+
+func (r *signedRuntime) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
 	out, err := r.api.InvokeAgentRuntime(ctx, &bedrockagentcore.InvokeAgentRuntimeInput{
 		AgentRuntimeArn:  &r.spec.Runtime,
 		Qualifier:        &r.endpoint,
 		RuntimeSessionId: &call.SessionID,
-		ContentType:      aws.String(jsonType),
-		Accept:           aws.String(acceptedType),
-		Payload:          body,
-	}, func(o *bedrockagentcore.Options) {
-		for name := range header {
-			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue(name, header.Get(name)))
-		}
-	})
+		Payload:          request.Body,
+	}, bedrockagentcore.WithAPIOptions(setHeaders(request.Header)))
 	if err != nil {
-		return Reply{}, refusal(err, r.spec.Runtime, "allow bedrock-agentcore:InvokeAgentRuntime on it and on its runtime-endpoint/"+
+		return nil, nil, refusal(err, r.spec.Runtime, "allow bedrock-agentcore:InvokeAgentRuntime on it and on its runtime-endpoint/"+
 			r.endpoint+", or set agent.secret if it takes a bearer token")
 	}
-	defer out.Response.Close()
-	return r.reply(aws.ToString(out.ContentType), out.Response)
+	return http.Header{"Content-Type": {aws.ToString(out.ContentType)}}, out.Response, nil
 }
 
 func (r *signedRuntime) StopSession(ctx context.Context, sessionID string) error {
@@ -113,29 +115,34 @@ func (r *signedRuntime) StopSession(ctx context.Context, sessionID string) error
 // bearerRuntime is an AgentCore runtime that authorises by token, which the SDK cannot call.
 type bearerRuntime struct {
 	*web
-	stopURL string
+	spec    eval.Agent
+	stopURL *url.URL
 }
 
-func (r *bearerRuntime) Send(ctx context.Context, call Call) (Reply, error) {
-	reply, err := r.web.Send(ctx, call)
+func (r *bearerRuntime) address() *url.URL { return nil }
+
+func (r *bearerRuntime) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
+	header, body, err := r.web.carry(ctx, call, request)
 	// These statuses are the service's own: it reports any failure of the container as 424.
-	if refused, ok := errors.AsType[*statusError](err); ok {
-		switch refused.status {
+	if refused, ok := errors.AsType[*wire.StatusError](err); ok {
+		switch refused.Status {
 		case http.StatusTooManyRequests, http.StatusPaymentRequired:
 			err = ErrBusy
 		case http.StatusUnauthorized, http.StatusForbidden:
-			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s", r.spec.Runtime, r.spec.Secret, refused.detail)
+			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s", r.spec.Runtime, r.spec.Secret, wire.Excerpt(refused.Body))
 		case http.StatusNotFound:
-			err = fault.New(fault.NotFound, "%s was not found; check the suite's agent: %s", r.spec.Runtime, refused.detail)
+			err = fault.New(fault.NotFound, "%s was not found; check the suite's agent: %s", r.spec.Runtime, wire.Excerpt(refused.Body))
 		}
 	}
-	return reply, err
+	return header, body, err
 }
 
 func (r *bearerRuntime) StopSession(ctx context.Context, sessionID string) error {
-	response, err := r.post(ctx, r.stopURL, sessionID, nil, fmt.Appendf(nil, `{"clientToken":"%s%s"}`, rand.Text(), rand.Text()))
+	_, body, err := r.web.carry(ctx, Call{SessionID: sessionID}, wire.Request{
+		URL: r.stopURL, Header: http.Header{"Content-Type": {jsonType}}, Body: fmt.Appendf(nil, `{"clientToken":"%s%s"}`, rand.Text(), rand.Text()),
+	})
 	if err != nil {
 		return err
 	}
-	return response.Body.Close()
+	return body.Close()
 }

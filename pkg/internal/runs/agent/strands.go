@@ -8,6 +8,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 // strands reads the events of a Strands agent. The same content can come as model events, as whole messages and
@@ -82,7 +83,7 @@ func (s *strands) read(raw []byte) error {
 		return nil
 	}
 	if event.ForceStop {
-		return fmt.Errorf("the agent reported an error: %s", excerpt([]byte(event.ForceStopReason)))
+		return fmt.Errorf("the agent reported an error: %s", wire.Excerpt([]byte(event.ForceStopReason)))
 	}
 	s.seen = s.seen || event.Started || event.Event != nil || event.Message != nil || event.Data != nil
 	if event.Data != nil {
@@ -166,7 +167,7 @@ func (s *strands) toolCalls() []eval.ToolCall {
 	var calls []eval.ToolCall
 	for _, call := range s.calls {
 		if call.Arguments == nil && call.partialInput.Len() > 0 {
-			call.Arguments = expand(jsonval.Quote(call.partialInput.String()))
+			call.Arguments = wire.Expand(jsonval.Quote(call.partialInput.String()))
 		}
 		calls = append(calls, call.ToolCall)
 	}

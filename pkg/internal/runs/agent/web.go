@@ -4,15 +4,20 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 // SessionHeader carries the session id, as it does from AgentCore Runtime to its container.
@@ -31,92 +36,78 @@ func newHTTPClient(transport *http.Transport) *http.Client {
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
-// web is an agent behind a URL.
+// web carries requests to a URL.
 type web struct {
-	*codec
-	url    string
-	secret string
-	client *http.Client
+	url          *url.URL
+	secret       string
+	secretHeader string
+	client       *http.Client
 }
 
-func newWeb(ctx context.Context, c *codec, url string) (*web, error) {
-	secret, err := readSecret(ctx, c.spec.Secret, c.Options)
+func validateHTTP(spec eval.Agent) error {
+	if spec.Secret != "" && !strings.HasPrefix(spec.Secret, EnvSecret) && !arn.IsARN(spec.Secret) {
+		return fault.New(fault.Invalid, "agent.secret is a reference, never the value: write env:NAME or a Secrets Manager ARN")
+	}
+	reserved := []string{SessionHeader, "Host"}
+	if spec.Secret != "" {
+		reserved = append(reserved, cmp.Or(spec.SecretHeader, "Authorization"))
+	}
+	return cmp.Or(refuseHeaders(spec, reserved...), validateExchange(spec))
+}
+
+func refuseHeaders(spec eval.Agent, reserved ...string) error {
+	for name := range spec.Headers {
+		if slices.ContainsFunc(reserved, func(own string) bool { return strings.EqualFold(name, own) }) {
+			return fault.New(fault.Invalid, "agent.headers cannot set %s, which evalgate sets itself; remove it", name)
+		}
+	}
+	return nil
+}
+
+func newWeb(ctx context.Context, spec eval.Agent, options Options) (carrier, error) {
+	return openWeb(ctx, spec, options, spec.URL)
+}
+
+func openWeb(ctx context.Context, spec eval.Agent, options Options, address string) (*web, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "agent.url is not a web address")
+	}
+	secret, err := readSecret(ctx, spec.Secret, options)
 	if err != nil {
 		return nil, err
 	}
-	return &web{c, url, secret, newHTTPClient(http.DefaultTransport.(*http.Transport).Clone())}, nil
+	return &web{parsed, secret, spec.SecretHeader, newHTTPClient(http.DefaultTransport.(*http.Transport).Clone())}, nil
 }
 
-func secretHeader(spec eval.Agent) string { return cmp.Or(spec.SecretHeader, "Authorization") }
+func (w *web) address() *url.URL { return new(*w.url) }
 
-func (w *web) Send(ctx context.Context, call Call) (Reply, error) {
-	body, header, err := w.request(ctx, call)
+func (w *web) carry(ctx context.Context, call Call, sent wire.Request) (http.Header, io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, cmp.Or(sent.Method, http.MethodPost), cmp.Or(sent.URL, w.url).String(), bytes.NewReader(sent.Body))
 	if err != nil {
-		return Reply{}, err
+		return nil, nil, err
 	}
-	reply, err := w.exchange(ctx, call.SessionID, header, body)
-	if err != nil && w.secret != "" && strings.Contains(err.Error(), w.secret) {
-		err = errors.New(strings.ReplaceAll(err.Error(), w.secret, "[secret]"))
-	}
-	return reply, err
-}
-
-func (w *web) exchange(ctx context.Context, sessionID string, header http.Header, body []byte) (Reply, error) {
-	response, err := w.post(ctx, w.url, sessionID, header, body)
-	if err != nil {
-		return Reply{}, err
-	}
-	defer response.Body.Close()
-	return w.reply(response.Header.Get("Content-Type"), response.Body)
-}
-
-// post returns a successful response, or an error that is a *statusError if there was a response.
-func (w *web) post(ctx context.Context, url, sessionID string, header http.Header, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", jsonType)
-	request.Header.Set("Accept", acceptedType)
-	maps.Copy(request.Header, header)
-	request.Header.Set(SessionHeader, sessionID)
-	if w.spec.SecretHeader != "" && w.secret != "" {
-		request.Header.Set(w.spec.SecretHeader, w.secret)
+	maps.Copy(request.Header, sent.Header)
+	request.Header.Set(SessionHeader, call.SessionID)
+	if w.secretHeader != "" && w.secret != "" {
+		request.Header.Set(w.secretHeader, w.secret)
 	} else if w.secret != "" {
 		request.Header.Set("Authorization", "Bearer "+w.secret)
 	}
-	if header["Idempotency-Key"] != nil || header["X-Idempotency-Key"] != nil {
+	if sent.Header["Idempotency-Key"] != nil || sent.Header["X-Idempotency-Key"] != nil {
 		request.GetBody = nil // or net/http would send the turn again after a dropped connection
 	}
 	response, err := w.client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("call the agent: %w", err)
+		return nil, nil, fmt.Errorf("call the agent: %w", err)
 	}
 	if response.StatusCode/100 == 2 {
-		return response, nil
+		return response.Header, response.Body, nil
 	}
 	defer response.Body.Close()
 	detail, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status is the news, with or without its body
 	if w.secret != "" {
 		detail = bytes.ReplaceAll(detail, []byte(w.secret), []byte("[secret]")) // before the excerpt can cut it in two
 	}
-	return nil, &statusError{response.StatusCode, excerpt(detail)}
-}
-
-type statusError struct {
-	status int
-	detail string
-}
-
-func (e *statusError) Error() string {
-	text := fmt.Sprintf("the agent answered %d %s", e.status, http.StatusText(e.status))
-	switch {
-	case e.status/100 == 3:
-		return text + "; redirects are not followed, so give the final address"
-	case e.status == http.StatusUnauthorized || e.status == http.StatusForbidden:
-		text += " (check agent.secret)"
-	case e.status == http.StatusTooManyRequests:
-		text += " (lower the suite's rate or concurrency)"
-	}
-	return strings.TrimSuffix(text+": "+e.detail, ": ")
+	return nil, nil, &wire.StatusError{Status: response.StatusCode, Header: response.Header, Body: detail}
 }

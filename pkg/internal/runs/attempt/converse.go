@@ -84,7 +84,7 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	if t.ToolsNote == "" {
 		t.ToolsNote = reply.ToolsNote
 	}
-	turn.Output, turn.Tools = reply.Text, reply.Tools
+	turn.Output, turn.Reasoning, turn.Tools, turn.Context = reply.Text, reply.Reasoning, reply.Tools, reply.Context
 	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
 	limitSize(t)
 	return nil
@@ -125,10 +125,14 @@ func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Excha
 		if err := await(ctx, h.calls, lastStart); err != nil {
 			return agent.Reply{}, err
 		}
+		call.TraceID = agent.NewTraceID()
 		start := time.Now()
 		reply, err := h.send(ctx, call)
 		if !errors.Is(err, agent.ErrBusy) {
 			turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
+			if agent.KindOf(h.suite.Agent).Remote {
+				turn.TraceID = call.TraceID
+			}
 			return reply, err
 		}
 		if err := retry.Backoff(ctx, try+3); err != nil {

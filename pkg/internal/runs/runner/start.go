@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -76,23 +75,12 @@ func override(suite eval.Suite, req eval.Request) (eval.Suite, error) {
 		}
 		suite.Gate.Baseline = req.Baseline
 	}
-	if req.Agent != "" {
-		setting := address(&suite.Agent)
-		if suite.Agent.Runtime != "" {
-			setting = &suite.Agent.Endpoint
-		}
-		*setting = req.Agent
+	if req.Agent != "" && suite.Agent.Kind() == eval.AgentRuntime {
+		suite.Agent.Endpoint = req.Agent
+	} else if req.Agent != "" {
+		suite.Agent = suite.Agent.At(req.Agent)
 	}
 	return suite, suite.Validate()
-}
-
-// address returns the setting that says where the agent is.
-func address(a *eval.Agent) *string {
-	settings := []*string{&a.Target, &a.Runtime, &a.Lambda, &a.Model, &a.Recorded}
-	if i := slices.IndexFunc(settings, func(s *string) bool { return *s != "" }); i >= 0 {
-		return settings[i]
-	}
-	return &a.URL
 }
 
 func checkAttempts(scenarios, trials int) error {
@@ -160,7 +148,7 @@ func (r *Runner) freeze(ctx context.Context, d dataset.Dataset, rec *record, o o
 	}
 	now, run := r.Now().UTC(), &rec.Run
 	run.ID, run.Project, run.Dataset, run.Suite = newRunID(d.Name, now), d.Project, d.Name, o.Suite.Name
-	run.Agent, run.Trials, run.Filtered = *address(&o.Suite.Agent), o.Suite.Trials, !o.Suite.Filter.IsZero()
+	run.Agent, run.Trials, run.Filtered = o.Suite.Agent.Address(), o.Suite.Trials, !o.Suite.Filter.IsZero()
 	run.Status, run.Author, run.StartedAt = eval.Running, string(access.From(ctx)), now
 	run.Summary = eval.Summary{Verdict: eval.Error, Reasons: []string{"the run has not finished"}, PassHatK: []float64{}}
 	if o.Suite.Deadline > 0 {

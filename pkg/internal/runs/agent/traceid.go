@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	traceParentHeader = "Traceparent"
+	xRayHeader        = "X-Amzn-Trace-Id"
+)
+
+// NewTraceID returns 32 hexadecimal digits. The first eight are the time, as X-Ray's ids have it.
+func NewTraceID() string { return fmt.Sprintf("%08x%s", time.Now().Unix(), randomHex(12)) }
+
+func randomHex(bytes int) string {
+	random := make([]byte, bytes)
+	_, _ = rand.Read(random) // it never fails
+	return hex.EncodeToString(random)
+}
+
+// setTrace asks for the turn to be sampled, in W3C's form and X-Ray's. Inside Lambda the AWS SDK would otherwise
+// pass on the worker's own header, which says Sampled=0, and the agent would write no spans.
+func setTrace(header http.Header, traceID string) {
+	if traceID == "" {
+		return
+	}
+	parent := randomHex(8)
+	header.Set(traceParentHeader, "00-"+traceID+"-"+parent+"-01")
+	header.Set(xRayHeader, "Root=1-"+traceID[:8]+"-"+traceID[8:]+";Parent="+parent+";Sampled=1")
+}
+
+// keepLineage adds the part of the worker's own trace header by which Lambda detects functions that call each other in a loop.
+func keepLineage(header http.Header) {
+	for field := range strings.SplitSeq(os.Getenv("_X_AMZN_TRACE_ID"), ";") {
+		if trace := header.Get(xRayHeader); trace != "" && strings.HasPrefix(field, "Lineage=") {
+			header.Set(xRayHeader, trace+";"+field)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"evalgate/pkg/internal/kit/jsonval"
+)
+
+// Response is a successful answer. Read it once, with Events if it Streams, and otherwise with Document or Bytes.
+type Response struct {
+	// ContentType is the media type alone, in lower case.
+	ContentType string
+	// Body has any compression and character set decoded.
+	Body io.ReadCloser
+	// Watch, if set, sees the document, or the data of each event.
+	Watch func(data []byte)
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
+}
+
+// eventStart is how an event stream begins, whatever its content type claims.
+var eventStart = regexp.MustCompile(`^[\r\n]*(:.*[\r\n]+)*((event|id|retry):.*[\r\n]+)*data:.*(\r\n\r\n|\n\n|\r\r)`)
+
+// NewResponse decodes a body as its headers say. It closes a body that it refuses.
+func NewResponse(header http.Header, body io.ReadCloser) (*Response, error) {
+	mediaType, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // a malformed one says nothing
+	plain, err := decompress(body, header.Get("Content-Encoding"))
+	if err == nil {
+		plain, err = toUTF8(plain, parameters["charset"])
+	}
+	if err != nil {
+		return nil, errors.Join(err, body.Close())
+	}
+	return &Response{ContentType: mediaType, Body: readCloser{plain, body}}, nil
+}
+
+func decompress(body io.Reader, method string) (io.Reader, error) {
+	var err error
+	switch strings.ToLower(strings.TrimSpace(method)) {
+	case "", "identity":
+	case "gzip", "x-gzip":
+		body, err = gzip.NewReader(body)
+	case "deflate":
+		body, err = zlib.NewReader(body)
+	default:
+		return nil, fmt.Errorf("the reply is compressed as %.40q, which evalgate cannot decode; have the agent send gzip or nothing", method)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the reply is not the %s that it says it is: %w", method, err)
+	}
+	return body, nil
+}
+
+// toUTF8 follows a byte-order mark, or else the declared character set. UTF-8 is left for the readers to check.
+func toUTF8(body io.Reader, charset string) (io.Reader, error) {
+	var declared encoding.Encoding = encoding.Nop
+	if name := strings.ToLower(charset); name != "" && name != "utf-8" && name != "utf8" && name != "us-ascii" {
+		var err error
+		if declared, err = htmlindex.Get(name); err != nil {
+			return nil, fmt.Errorf("the reply is in the character set %.40q, which evalgate cannot decode; have the agent send UTF-8", charset)
+		}
+	}
+	return transform.NewReader(body, unicode.BOMOverride(declared.NewDecoder())), nil
+}
+
+// Streams reports that the response says it is server-sent events.
+func (r *Response) Streams() bool { return r.ContentType == "text/event-stream" }
+
+// Bytes returns the whole body, which is text and not empty.
+func (r *Response) Bytes() ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r.Body, MaxReplyBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the reply broke off: %w", err)
+	case len(raw) > MaxReplyBytes:
+		return nil, ErrTooLong
+	case len(raw) == 0:
+		return nil, errors.New("the reply has no body")
+	}
+	if err := checkText(raw); err != nil {
+		return nil, err
+	}
+	if r.Watch != nil {
+		r.Watch(raw)
+	}
+	return raw, nil
+}
+
+// Document returns the whole body as compact JSON.
+func (r *Response) Document() (json.RawMessage, error) {
+	raw, err := r.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	document, err := jsonval.Compact(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the reply is not valid JSON (%w): %s", err, Excerpt(raw))
+	}
+	return document, nil
+}
+
+// Mislabelled returns a body that Bytes gave as a stream, if it is server-sent events under another content type.
+func (r *Response) Mislabelled(raw []byte) (*Response, bool) {
+	stream := &Response{ContentType: "text/event-stream", Body: io.NopCloser(bytes.NewReader(raw)), Watch: r.Watch}
+	return stream, eventStart.Match(raw)
+}
+
+// checkText refuses binary data, and text in an encoding that was not declared: a check would find nothing in either.
+func checkText(raw []byte) error {
+	binary := bytes.ContainsFunc(raw, func(r rune) bool { return r < '\a' || r > '\r' && r < '\x1b' })
+	if binary || !utf8.Valid(raw) {
+		return fmt.Errorf("the reply is not UTF-8 text (it starts %q); have the agent send text or JSON, "+
+			"and name any compression or other character set in its headers", raw[:min(len(raw), 4)])
+	}
+	return nil
+}
