@@ -54,6 +54,9 @@ func (e *Evalgate) addAutomation() error {
 			return err
 		}
 	}
+	if len(e.props.Gates) > 0 {
+		e.watchPipelines()
+	}
 	if len(e.props.Projects) == 0 {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscodepipeline"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscodepipelineactions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 
 	"evalgate/pkg/deployment"
@@ -38,9 +39,27 @@ func (e *Evalgate) addGate(name string, gate Gate) error {
 	if gate.MayApprove {
 		f.writeTables(e.drafts) // for the dataset's log
 	}
-	f.allow([]string{"codepipeline:GetJobDetails", "codepipeline:PutJobSuccessResult", "codepipeline:PutJobFailureResult"}, "*")
-	f.explainWildcard(`^Resource::\*$`, "A CodePipeline job has no ARN.")
+	f.allow([]string{
+		"codepipeline:GetJobDetails", "codepipeline:PutJobSuccessResult", "codepipeline:PutJobFailureResult", "codepipeline:ListPipelines",
+	}, "*")
+	f.explainWildcard(`^Resource::\*$`, "A CodePipeline job has no ARN, nor has the list of pipelines.")
+	f.readPipelines("codepipeline:GetPipelineExecution", "codepipeline:ListActionExecutions")
 	return f.applySettings()
+}
+
+func (f *function) readPipelines(actions ...string) {
+	f.allow(actions, f.e.arn("codepipeline", "*"))
+	f.explainWildcard(`:codepipeline:.*:\*$`, "Any pipeline of the account may invoke a gate, and these actions only read.")
+}
+
+// watchPipelines has the jobs function cancel the run of an execution that was stopped. The event only wakes it.
+func (e *Evalgate) watchPipelines() {
+	e.jobs.readPipelines("codepipeline:GetPipelineExecution")
+	e.addTask("PipelineStopped", "reconcile", &awsevents.RuleProps{EventPattern: &awsevents.EventPattern{
+		Source:     pointers([]string{"aws.codepipeline"}),
+		DetailType: pointers([]string{"CodePipeline Pipeline Execution State Change"}),
+		Detail:     &map[string]any{"state": []string{"STOPPING", "STOPPED", "CANCELED"}},
+	}})
 }
 
 // GateAction describes the pipeline action that runs a suite and passes only on the verdict pass.

@@ -21,18 +21,20 @@ func (e *Evalgate) addJobs() (err error) {
 	e.eachProject(j.callModels)
 	e.eachTarget(j.readTraces)
 
-	rule := func(id, task string, props *awsevents.RuleProps) {
-		awsevents.NewRule(j.scope, &id, props).AddTarget(awseventstargets.NewLambdaFunction(j.lambda, &awseventstargets.LambdaFunctionProps{
-			Event: awsevents.RuleTargetInput_FromObject(map[string]string{"task": task}), DeadLetterQueue: e.deadLetters,
-		}))
-	}
-	rule("Sweep", "sweep", &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(days(1))})
+	e.addTask("Sweep", "sweep", &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(days(1))})
 	// Status events are prompt but may be lost, so there is a timer too.
-	rule("Reconcile", "reconcile", &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(seconds(300))})
-	rule("ExecutionDied", "reconcile", &awsevents.RuleProps{EventPattern: &awsevents.EventPattern{
+	e.addTask("Reconcile", "reconcile", &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(seconds(300))})
+	e.addTask("ExecutionDied", "reconcile", &awsevents.RuleProps{EventPattern: &awsevents.EventPattern{
 		Source:     pointers([]string{"aws.states"}),
 		DetailType: pointers([]string{"Step Functions Execution Status Change"}),
 		Detail:     &map[string]any{"stateMachineArn": []string{*e.machine.StateMachineArn()}, "status": []string{"FAILED", "TIMED_OUT", "ABORTED"}},
 	}})
 	return nil
+}
+
+// addTask adds a rule that gives the jobs function a task.
+func (e *Evalgate) addTask(id, task string, props *awsevents.RuleProps) {
+	awsevents.NewRule(e.jobs.scope, &id, props).AddTarget(awseventstargets.NewLambdaFunction(e.jobs.lambda, &awseventstargets.LambdaFunctionProps{
+		Event: awsevents.RuleTargetInput_FromObject(map[string]string{"task": task}), DeadLetterQueue: e.deadLetters,
+	}))
 }

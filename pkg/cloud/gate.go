@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -47,5 +48,8 @@ func (w *wiring) configureAutomation(c *app.Config) {
 	}
 }
 
-// tendAutomation runs in the jobs function every few minutes, after runs are reconciled.
-func (w *wiring) tendAutomation(ctx context.Context) error { return w.Outbox.Redeliver(ctx) }
+// tendAutomation runs in the jobs function every few minutes and when a pipeline is stopped, after runs are reconciled.
+func (w *wiring) tendAutomation(ctx context.Context) error {
+	watch := gate.Watch{Runner: w.Runner, Pipelines: codepipeline.NewExecutions(w.aws)}
+	return errors.Join(watch.Tend(ctx), w.Outbox.Redeliver(ctx))
+}

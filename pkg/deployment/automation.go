@@ -68,6 +68,8 @@ type GateParameters struct {
 	Approve bool `json:"approve,omitempty"`
 	// Execution is recorded in the run's trigger.
 	Execution string `json:"execution,omitempty"`
+	// Pipeline is the pipeline's name. It spares the gate a search when GetJobDetails does not describe the job.
+	Pipeline string `json:"pipeline,omitempty"`
 }
 
 // Validate refuses parameters that do not name one suite, or that would approve what may not be.

@@ -27,7 +27,8 @@ import (
 type Job struct {
 	ID, Parameters string
 	// Origin, if it is known, names the pipeline's execution and action. The job can then pass only on a run of the same origin.
-	Origin string
+	Origin    string
+	Execution Execution
 	// Token is the previous job's Answer.Token.
 	Token string
 	// Input and Output are nil if the action has no such artifact.
@@ -67,7 +68,8 @@ type Answer struct {
 // Gate answers the jobs of one project.
 type Gate struct {
 	deployment.Binding
-	Runner *runner.Runner
+	Runner    *runner.Runner
+	Pipelines Pipelines
 }
 
 // token is what one job hands the next.
@@ -146,7 +148,7 @@ func (g *Gate) look(ctx context.Context, job Job, t *token) (Answer, error) {
 	case run.Author != g.Caller || run.Trigger != trigger(job, p, t.Job) || p.Suite != "" && run.SavedSuite == 0:
 		return Answer{}, fault.New(fault.Forbidden, "run %s was not started by this action; retry the action", run.ID)
 	case run.Status == eval.Running:
-		return waiting(run), nil
+		return waiting(run), Watch{g.Runner, g.Pipelines}.note(ctx, target, run.ID, job.Execution)
 	}
 	return g.conclude(ctx, job, p, target, run)
 }

@@ -293,14 +293,15 @@ func TestAGateAnswersOnlyItsOwnJobsAsCodePipelineDescribesThem(t *testing.T) {
 		t.Errorf("another action's job: %v", err)
 	}
 	id, _ := alter(release, `"continuationToken":""`, `"continuationToken":"x"`)
-	r.AWS.Result(t, id).ExpectFailure(t, "ConfigurationError", "neither its continuation token nor its execution")
+	r.AWS.Play(t, release, r.AWS.Result(t, id).ContinuationToken, func(event []byte) { r.AWS.Withhold("continuationToken"); r.invoke(event) }).
+		ExpectFailure(t, "ConfigurationError", "neither its continuation token nor its execution")
+	r.AWS.Withhold()
 	id, err := alter(action{Parameters: `{"dataset":"support","suite":"strict"}`}, "strict", "release")
 	r.AWS.Result(t, id).ExpectFailure(t, "ConfigurationError", `no saved suite "strict"`)
-	id, unknown := release.Event("")
+	_, unknown := release.Event("")
 	if err = errors.Join(err, r.handle(unknown)); err != nil || len(r.Runs()) != 0 {
 		t.Errorf("%d runs: %v", len(r.Runs()), err)
 	}
-	r.AWS.Result(t, id).ExpectFailure(t, "ConfigurationError", "GetJobDetails answered JobNotFoundException")
 	r.mustPass(action{Function: "arn:aws:lambda:us-east-1:123456789012:function:" + gatetest.Gate + ":live", Parameters: release.Parameters})
 }
 

@@ -27,7 +27,10 @@ func parseParameters(source string) (p deployment.GateParameters, err error) {
 	if json.Unmarshal(compact, &given) != nil {
 		return p, badParameters("write a JSON object such as %s", example)
 	}
-	texts := map[string]*string{"dataset": &p.Dataset, "suite": &p.Suite, "file": &p.File, "version": &p.Version, "agent": &p.Agent, "execution": &p.Execution}
+	texts := map[string]*string{
+		"dataset": &p.Dataset, "suite": &p.Suite, "file": &p.File, "version": &p.Version, "agent": &p.Agent,
+		"execution": &p.Execution, "pipeline": &p.Pipeline,
+	}
 	names := append(slices.Sorted(maps.Keys(texts)), "approve")
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		value, kind := strings.TrimSpace(jsonval.Text(given[name])), jsonval.Kind(given[name])

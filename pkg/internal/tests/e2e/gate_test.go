@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -158,4 +159,32 @@ func TestOnlyAClearedGateReachesATaggedDataset(t *testing.T) {
 	if got := playGate(t, services, "Gaterelease", savedSuite("cleared", "")); !got.Passed() {
 		t.Errorf("got %s", jsonval.Encode(got))
 	}
+}
+
+func TestTheGatePassesWithoutGetJobDetails(t *testing.T) {
+	u, services := newUser(t), playAutomation(t)
+	services.Deny("GetJobDetails", true)
+	stack.play(t, &agent{}, "/web")
+	u.publish("undescribed", 1, 1)
+	u.must("suite", "put", u.suite("undescribed", "web"))
+	action := savedSuite("undescribed", "")
+	action.Execution = "e-1"
+	if got := playGate(t, services, "Gatechecks", action); !got.Passed() || got.OutputVariables["RunId"] != u.onlyRun("undescribed").ID {
+		t.Errorf("got %s", jsonval.Encode(got))
+	}
+}
+
+func TestAbandoningAnExecutionCancelsItsRun(t *testing.T) {
+	u, services := newUser(t), playAutomation(t)
+	stack.play(t, &agent{answer: after(time.Minute)}, "/slow")
+	u.publish("abandoned", 1, 1)
+	u.must("suite", "put", u.suite("abandoned", "slow"))
+	action := savedSuite("abandoned", "")
+	action.Function, action.Execution = stack.function("Gatechecks").Name, "e-1"
+	_, event := action.Event("")
+	invoker(t, "Gatechecks")(services.Open(t, event))
+	services.Stop("e-1", true)
+	rule := propertiesOf[struct{ Targets []struct{ Input string } }](t, "AWS::Events::Rule", "PipelineStopped")
+	invoker(t, "Jobs")([]byte(rule.Targets[0].Input))
+	u.exits(3, "execution e-1 of pipeline shop was stopped", "run", "wait", u.onlyRun("abandoned").ID)
 }

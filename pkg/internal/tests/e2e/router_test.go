@@ -139,11 +139,11 @@ func regional(service, resource string) string {
 // permissions returns all that AWS asks of a call. One that is not known here needs what no role has.
 func permissions(service string, r *http.Request, body []byte) (needs []iamtest.Request) {
 	var in struct {
-		TableName, StateMachineArn, ExecutionArn, SecretID, GroupName string
-		TransactItems                                                 []map[string]struct{ TableName string }
-		LogGroupIdentifiers                                           []string
-		Entries                                                       []struct{ EventBusName string }
-		Target                                                        struct{ RoleArn string }
+		TableName, StateMachineArn, ExecutionArn, SecretID, GroupName, PipelineName string
+		TransactItems                                                               []map[string]struct{ TableName string }
+		LogGroupIdentifiers                                                         []string
+		Entries                                                                     []struct{ EventBusName string }
+		Target                                                                      struct{ RoleArn string }
 	}
 	_ = json.Unmarshal(body, &in) // not every service speaks JSON
 	form, _ := url.ParseQuery(string(body))
@@ -221,7 +221,13 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 			passed := map[string]string{"iam:PassedToService": "scheduler.amazonaws.com"}
 			needs = append(needs, iamtest.Request{Action: "iam:PassRole", Resource: in.Target.RoleArn, Context: passed})
 		}
-	case "states", "secretsmanager", "sts", "sns", "codepipeline":
+	case "codepipeline":
+		if in.PipelineName == "" {
+			need(operation, "*")
+		} else {
+			need(operation, regional(service, in.PipelineName))
+		}
+	case "states", "secretsmanager", "sts", "sns":
 		need(operation, cmp.Or(in.StateMachineArn, in.ExecutionArn, in.SecretID, form.Get("RoleArn"), form.Get("TopicArn"), "*"))
 	}
 	if needs == nil {

@@ -14,8 +14,8 @@ import (
 	"evalgate/pkg/internal/automation/gate/gatetest"
 )
 
-// triggerProperties returns those of the template's one resource of a type that is aimed at the trigger.
-func triggerProperties[T any](t *testing.T, kind string) (properties T) {
+// propertiesOf returns those of the template's one resource of a type whose logical id holds name.
+func propertiesOf[T any](t *testing.T, kind, name string) (properties T) {
 	t.Helper()
 	var template struct {
 		Resources map[string]struct {
@@ -28,11 +28,11 @@ func triggerProperties[T any](t *testing.T, kind string) (properties T) {
 		err = json.Unmarshal(text, &template)
 	}
 	for id, r := range template.Resources {
-		if r.Type == kind && strings.Contains(id, "Trigger") && json.Unmarshal(r.Properties, &properties) == nil {
+		if r.Type == kind && strings.Contains(id, name) && json.Unmarshal(r.Properties, &properties) == nil {
 			return properties
 		}
 	}
-	t.Fatalf("the trigger has no %s: %v", kind, err)
+	t.Fatalf("%s has no %s: %v", name, kind, err)
 	return properties
 }
 
@@ -50,12 +50,12 @@ func TestTheTemplatesScheduleAndRuleEachStartOneRun(t *testing.T) {
 	u := newUser(t)
 	playAutomation(t)
 	stack.play(t, &agent{}, "/web")
-	schedule := triggerProperties[struct{ Target struct{ Input string } }](t, "AWS::Scheduler::Schedule")
-	rule := triggerProperties[struct {
+	schedule := propertiesOf[struct{ Target struct{ Input string } }](t, "AWS::Scheduler::Schedule", "Trigger")
+	rule := propertiesOf[struct {
 		Targets []struct {
 			InputTransformer struct{ InputTemplate string }
 		}
-	}](t, "AWS::Events::Rule")
+	}](t, "AWS::Events::Rule", "Trigger")
 	for name, payload := range map[string][]byte{
 		"nightly": gatetest.Payload(schedule.Target.Input, time.Now()),
 		"ruled":   []byte(strings.ReplaceAll(rule.Targets[0].InputTransformer.InputTemplate, "<id>", `"event-1"`)),

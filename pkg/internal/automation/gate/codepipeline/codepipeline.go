@@ -4,6 +4,7 @@ package codepipeline
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/codepipeline/types"
 	"github.com/aws/smithy-go"
 
+	"evalgate/pkg/deployment"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/automation/gate"
 	"evalgate/pkg/internal/kit/awscall"
@@ -25,35 +27,41 @@ const (
 	maxMessageBytes = 5000
 )
 
-// Event is what the action sends, less what is not read: anyone who may invoke the gate can write one.
+// Event is what the action sends, less what is not read. Anyone who may invoke the gate can write one.
 type Event struct {
 	Job struct {
 		ID   string
 		Data struct {
-			ContinuationToken   string
-			ArtifactCredentials *types.AWSSessionCredentials
+			ActionConfiguration             types.ActionConfiguration
+			ContinuationToken               string
+			ArtifactCredentials             *types.AWSSessionCredentials
+			EncryptionKey                   *types.EncryptionKey
+			InputArtifacts, OutputArtifacts []types.Artifact
 		}
 	} `json:"CodePipeline.job"`
 }
 
-type api interface {
-	GetJobDetails(context.Context, *codepipeline.GetJobDetailsInput, ...func(*codepipeline.Options)) (*codepipeline.GetJobDetailsOutput, error)
-	PutJobSuccessResult(context.Context, *codepipeline.PutJobSuccessResultInput, ...func(*codepipeline.Options)) (*codepipeline.PutJobSuccessResultOutput, error)
-	PutJobFailureResult(context.Context, *codepipeline.PutJobFailureResultInput, ...func(*codepipeline.Options)) (*codepipeline.PutJobFailureResultOutput, error)
+// pipelineHint returns the parameter "pipeline", if there is one.
+func (e Event) pipelineHint() string {
+	var p deployment.GateParameters
+	_ = json.Unmarshal([]byte(e.Job.Data.ActionConfiguration.Configuration["UserParameters"]), &p) // the gate reports bad ones
+	return p.Pipeline
 }
 
 // Action puts a gate behind a Lambda action.
 type Action struct {
-	api      api
+	api      *codepipeline.Client
 	cfg      aws.Config
 	function string
-	gate     *gate.Gate
+	gate     gate.Gate
 }
 
-// New takes the name of the gate's function. It makes no call.
-func New(cfg aws.Config, function string, gate *gate.Gate) *Action {
-	cfg = awscall.Persistent(cfg)
-	return &Action{codepipeline.NewFromConfig(cfg), cfg, function, gate}
+// New takes the name of the gate's function, and sets the Pipelines of its own copy of g. It makes no call.
+func New(cfg aws.Config, function string, g *gate.Gate) *Action {
+	executions := NewExecutions(cfg)
+	a := &Action{executions.api, awscall.Persistent(cfg), function, *g}
+	a.gate.Pipelines = executions
+	return a
 }
 
 // Handle answers a job. It fails if the job is not this gate's, or if CodePipeline could not be reached, which Lambda's retry may put right.
@@ -62,13 +70,8 @@ func (a *Action) Handle(ctx context.Context, event Event) error {
 	if id == "" {
 		return errors.New("the event is not a CodePipeline job; invoke the gate from a pipeline's Lambda action")
 	}
-	var answer gate.Answer
-	job, err := a.fetch(ctx, event)
+	answer, err := a.answer(ctx, event)
 	if err == nil {
-		answer = a.gate.Answer(ctx, job)
-		err = a.put(ctx, id, answer)
-	} else if errors.Is(err, errUnconfirmed) { // or the stage would hang for twenty minutes, with no reason
-		answer = gate.Refusal(err)
 		err = a.put(ctx, id, answer)
 	}
 	_, settled := errors.AsType[*types.InvalidJobStateException](err)
@@ -84,52 +87,61 @@ func (a *Action) Handle(ctx context.Context, event Event) error {
 	return nil
 }
 
-var errUnconfirmed = errors.New("CodePipeline did not confirm the job, and the gate does not take an event's word for it")
+var errForeign = errors.New("it is the job of an action that does not invoke this gate")
 
-// fetch asks CodePipeline what the job is. The right to settle jobs covers every pipeline in the account, so a gate
+// answer asks CodePipeline what the job is. The right to settle jobs covers every pipeline in the account, so a gate
 // that believed its event could be made to pass another's stage, or its own with an easier suite.
-// GetJobDetails is documented only for custom actions, so the event supplies what it may leave out, where that is safe.
-func (a *Action) fetch(ctx context.Context, event Event) (gate.Job, error) {
+// GetJobDetails is documented only for custom actions, so whatever it does not confirm goes to the handshake.
+func (a *Action) answer(ctx context.Context, event Event) (gate.Answer, error) {
 	out, err := a.api.GetJobDetails(ctx, &codepipeline.GetJobDetailsInput{JobId: &event.Job.ID})
-	if refusal, ok := errors.AsType[smithy.APIError](err); ok && fault.CodeOf(awscall.Explain("CodePipeline", err)) != fault.Unavailable {
-		return gate.Job{}, fmt.Errorf("%w: GetJobDetails answered %s", errUnconfirmed, refusal.ErrorCode())
+	if _, answered := errors.AsType[smithy.APIError](err); answered && fault.CodeOf(awscall.Explain("CodePipeline", err)) != fault.Unavailable {
+		return a.handshake(ctx, event, refused("GetJobDetails", err))
 	}
 	if err != nil {
-		return gate.Job{}, err
+		return gate.Answer{}, err
 	}
 	if out.JobDetails == nil || out.JobDetails.Data == nil || out.JobDetails.Data.ActionConfiguration == nil {
-		return gate.Job{}, errors.New("it is not a Lambda action's job")
+		return a.handshake(ctx, event, errors.New("GetJobDetails left out the action's configuration"))
 	}
 	d := out.JobDetails.Data
-	settings := d.ActionConfiguration.Configuration
-	// The function may be given as an ARN, and with an alias.
+	if !a.invokedBy(d.ActionConfiguration.Configuration) {
+		return gate.Answer{}, errForeign
+	}
+	// Whosever they are, credentials reach only the artifacts that CodePipeline named.
+	d.ArtifactCredentials = cmp.Or(d.ArtifactCredentials, event.Job.Data.ArtifactCredentials)
+	job, claimed := a.newJob(event.Job.ID, d), event.Job.Data.ContinuationToken
+	if job.Token == "" && claimed != "" && job.Origin == "" {
+		if readProof(claimed).Secret == "" { // nothing ties its run to this action, which therefore starts another
+			event.Job.Data.ContinuationToken = ""
+		}
+		return a.handshake(ctx, event, errors.New("GetJobDetails gave neither its continuation token nor its execution"))
+	}
+	job.Token = readProof(cmp.Or(job.Token, claimed)).Token
+	return a.gate.Answer(ctx, job), nil
+}
+
+// invokedBy reports whether an action's settings name this gate, perhaps by its ARN or with an alias.
+func (a *Action) invokedBy(settings map[string]string) bool {
 	_, name, isARN := strings.Cut(settings["FunctionName"], ":function:")
 	if !isARN {
 		name = settings["FunctionName"]
 	}
-	if name, _, _ = strings.Cut(name, ":"); name == "" || name != a.function {
-		return gate.Job{}, errors.New("it is the job of an action that does not invoke this gate")
-	}
-	// Whosever they are, credentials reach only the artifacts that CodePipeline named.
-	d.ArtifactCredentials = cmp.Or(d.ArtifactCredentials, event.Job.Data.ArtifactCredentials)
-	job := gate.Job{
-		ID: event.Job.ID, Parameters: settings["UserParameters"], Origin: origin(d.PipelineContext), Token: aws.ToString(d.ContinuationToken),
-		Input: a.first(d.InputArtifacts, d), Output: a.first(d.OutputArtifacts, d),
-	}
-	if job.Token == "" {
-		if job.Token = event.Job.Data.ContinuationToken; job.Token != "" && job.Origin == "" {
-			return job, fmt.Errorf("%w: GetJobDetails gave neither its continuation token nor its execution", errUnconfirmed)
-		}
-	}
-	return job, nil
+	name, _, _ = strings.Cut(name, ":")
+	return name != "" && name == a.function
 }
 
-// origin is empty unless c names one action of one execution.
-func origin(c *types.PipelineContext) string {
-	if c == nil || c.PipelineExecutionId == nil || c.Stage == nil || c.Action == nil {
-		return ""
+// newJob gives the job an origin only if d names one action of one execution.
+func (a *Action) newJob(id string, d *types.JobData) gate.Job {
+	job := gate.Job{
+		ID: id, Parameters: d.ActionConfiguration.Configuration["UserParameters"], Token: aws.ToString(d.ContinuationToken),
+		Input: a.first(d.InputArtifacts, d), Output: a.first(d.OutputArtifacts, d),
 	}
-	return fmt.Sprintf("execution %s, action %s/%s/%s", *c.PipelineExecutionId, aws.ToString(c.PipelineName), aws.ToString(c.Stage.Name), aws.ToString(c.Action.Name))
+	if c := d.PipelineContext; c != nil && c.PipelineExecutionId != nil && c.Stage != nil && c.Action != nil {
+		job.Execution = gate.Execution{Pipeline: aws.ToString(c.PipelineName), ID: *c.PipelineExecutionId}
+		job.Origin = fmt.Sprintf("execution %s, action %s/%s/%s",
+			job.Execution.ID, job.Execution.Pipeline, aws.ToString(c.Stage.Name), aws.ToString(c.Action.Name))
+	}
+	return job
 }
 
 var failureTypes = map[gate.State]types.FailureType{

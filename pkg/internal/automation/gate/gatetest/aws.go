@@ -16,10 +16,14 @@ import (
 
 // AWS plays CodePipeline with its artifact bucket, EventBridge, Scheduler and SNS.
 type AWS struct {
-	mutex     sync.Mutex
-	jobs      map[string]Result
-	details   map[string]json.RawMessage
-	withheld  []string
+	mutex    sync.Mutex
+	jobs     map[string]Result
+	details  map[string]json.RawMessage
+	withheld []string
+	// actions are by job id, and listed has each once, oldest first. stopped has executions' statuses.
+	actions   map[string]*listed
+	listed    []*listed
+	stopped   map[string]string
 	artifacts map[string][]byte
 	schedules map[string]Schedule
 	events    []Event
@@ -59,11 +63,11 @@ func Payload(input string, due time.Time) []byte {
 func NewAWS() *AWS {
 	return &AWS{
 		jobs: map[string]Result{}, details: map[string]json.RawMessage{}, artifacts: map[string][]byte{},
-		schedules: map[string]Schedule{}, down: map[string]bool{},
+		schedules: map[string]Schedule{}, down: map[string]bool{}, actions: map[string]*listed{}, stopped: map[string]string{},
 	}
 }
 
-// Deny makes "sns", or uploads to "s3", refuse or work again.
+// Deny makes "sns", uploads to "s3", or an operation of CodePipeline's refuse or work again.
 func (s *AWS) Deny(service string, denied bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -103,10 +107,8 @@ func (s *AWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch target := r.Header.Get("X-Amz-Target"); {
-	case strings.HasSuffix(target, ".GetJobDetails"):
-		s.describe(w, body)
-	case strings.Contains(target, ".PutJob"):
-		s.settle(w, body)
+	case strings.HasPrefix(target, pipelinePrefix):
+		s.servePipelines(w, strings.TrimPrefix(target, pipelinePrefix), body)
 	case strings.HasSuffix(target, ".PutEvents"):
 		s.putEvents(w, r, body)
 	case strings.HasPrefix(r.URL.Path, "/schedules/"):

@@ -22,8 +22,11 @@ const (
 	SessionToken = "job-session-token"
 )
 
-// Gate is the function that the sample events name.
-const Gate = "Evalgate-EvalgateGaterelease"
+// Gate is the function that the sample events name, and Pipeline has every action.
+const (
+	Gate     = "Evalgate-EvalgateGaterelease"
+	Pipeline = "shop"
+)
 
 // Action is a pipeline's Lambda action.
 type Action struct {
@@ -32,7 +35,7 @@ type Action struct {
 	Parameters string
 	// Input and Output are keys in Bucket, or empty.
 	Input, Output string
-	// Execution, unless empty, is in the job's pipelineContext.
+	// Execution, unless empty, is one of Pipeline's, which then lists the action.
 	Execution string
 }
 
@@ -62,7 +65,6 @@ func (r Result) ExpectFailure(t testing.TB, kind string, texts ...string) {
 
 // Event returns a new job's id and its event.
 func (a Action) Event(token string) (id string, event []byte) {
-	type object = map[string]any
 	artifacts := func(key string) []object {
 		if key == "" {
 			return []object{}
@@ -76,23 +78,31 @@ func (a Action) Event(token string) (id string, event []byte) {
 		"artifactCredentials": object{"accessKeyId": AccessKey, "secretAccessKey": SecretKey, "sessionToken": SessionToken},
 	}
 	if a.Execution != "" {
-		data["pipelineContext"] = object{"pipelineName": "shop", "pipelineExecutionId": a.Execution, "stage": object{"name": "Staging"}, "action": object{"name": "Evaluate"}}
+		data["pipelineContext"] = object{"pipelineName": Pipeline, "pipelineExecutionId": a.Execution, "stage": object{"name": "Staging"}, "action": object{"name": "Evaluate"}}
 	}
 	return id, jsonval.Encode(object{"CodePipeline.job": object{"id": id, "data": data}})
 }
 
-// Open makes an event's job one that CodePipeline knows, and returns the event.
+// Open makes an event's job one that CodePipeline knows. It returns the event as the function gets it: without the
+// pipelineContext, which only GetJobDetails gives.
 func (s *AWS) Open(t testing.TB, event []byte) []byte {
 	t.Helper()
-	var whole map[string]json.RawMessage
-	var job struct{ ID string }
-	if err := cmp.Or(json.Unmarshal(event, &whole), json.Unmarshal(whole["CodePipeline.job"], &job)); err != nil {
-		t.Fatal(err)
+	var whole struct {
+		Job json.RawMessage `json:"CodePipeline.job"`
+	}
+	var job struct {
+		ID   string                     `json:"id"`
+		Data map[string]json.RawMessage `json:"data"`
+	}
+	if err := json.Unmarshal(event, &whole); err != nil || json.Unmarshal(whole.Job, &job) != nil {
+		t.Fatalf("%s is not a job's event: %v", event, err)
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.details[job.ID] = whole["CodePipeline.job"]
-	return event
+	s.details[job.ID] = whole.Job
+	s.list(job.ID, jsonval.Encode(job.Data))
+	delete(job.Data, "pipelineContext")
+	return jsonval.Encode(map[string]any{"CodePipeline.job": job})
 }
 
 // Withhold leaves these fields of a job's data out of GetJobDetails from now on.
@@ -157,10 +167,13 @@ func (s *AWS) settle(w http.ResponseWriter, body []byte) {
 		r.FailureDetails == nil && !within(r.ExecutionDetails.Summary, 1, 2048),
 		r.FailureDetails != nil && (r.FailureDetails.Type == "" || !within(r.FailureDetails.Message, 1, 5000)):
 		refuse(w, http.StatusBadRequest, "ValidationException", "the result is outside the limits")
-	case settled:
-		refuse(w, http.StatusBadRequest, "InvalidJobStateException", "the job has a result")
+	case s.details[r.JobID] == nil:
+		refuse(w, http.StatusBadRequest, "JobNotFoundException", "there is no such job")
+	case settled || s.actions[r.JobID] != nil && s.actions[r.JobID].status != "InProgress":
+		refuse(w, http.StatusBadRequest, "InvalidJobStateException", "the job has a result, or was abandoned")
 	default:
 		s.jobs[r.JobID] = r
+		s.show(r)
 		answer(w, struct{}{})
 	}
 }
