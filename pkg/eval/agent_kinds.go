@@ -33,6 +33,8 @@ var (
 	exchangeSettings = []string{"request", "response", "tools", "traces", "role", "timeout"}
 	httpSettings     = slices.Concat(exchangeSettings, []string{"secret", "secret_header", "headers"})
 	runtimeSettings  = slices.Concat(httpSettings, []string{"endpoint"})
+	// With url, a model is on an OpenAI-compatible server.
+	modelSettings = []string{"system", "temperature", "top_p", "max_tokens", "fields", "url", "secret", "secret_header", "timeout"}
 )
 
 // agentKinds is what a suite may say. The table of the same name in runs/agent says how each kind is called.
@@ -40,7 +42,7 @@ var agentKinds = []agentKind{
 	{AgentURL, func(a *Agent) *string { return &a.URL }, httpSettings},
 	{AgentRuntime, func(a *Agent) *string { return &a.Runtime }, runtimeSettings},
 	{AgentLambda, func(a *Agent) *string { return &a.Lambda }, exchangeSettings},
-	{AgentModel, func(a *Agent) *string { return &a.Model }, []string{"system", "temperature", "top_p", "max_tokens", "timeout"}},
+	{AgentModel, func(a *Agent) *string { return &a.Model }, modelSettings},
 	{AgentRecorded, func(a *Agent) *string { return &a.Recorded }, []string{"tools"}},
 	// A target is checked again once the stack has said which kind it stands for.
 	{AgentTarget, func(a *Agent) *string { return &a.Target }, runtimeSettings},
@@ -117,6 +119,9 @@ func (v *validator) agent(a Agent) {
 	v.request(a)
 	v.require(a.Timeout > 0, "agent.timeout", "must be above zero, such as 60s")
 	v.require(a.Traces == nil || a.Traces.Wait >= 0, "agent.traces.wait", "is negative; write how long a trace may take to arrive")
+	if a.Kind() == AgentModel {
+		v.modelServer("agent", a.PlainModel())
+	}
 	v.sampling("agent", a.Sampling)
 }
 

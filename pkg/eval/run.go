@@ -77,6 +77,8 @@ type Setup struct {
 	Unchecked []string `json:"unchecked,omitempty"`
 	// Estimate is the expected use of models.
 	Estimate Spend `json:"estimate,omitzero"`
+	// Priced lists whose tokens the suite has a price for, out of agent, actor and judge. A cost covers only those.
+	Priced []string `json:"priced,omitempty"`
 	// Judge is the judge's model and settings, and JudgeMode how it was made to answer in JSON.
 	Judge     *Model `json:"judge,omitempty"`
 	JudgeMode string `json:"judge_mode,omitempty"`

@@ -104,19 +104,6 @@ func (v *validator) request(a Agent) {
 		`has no placeholder, so every scenario would send the same; write "{{input}}" where the user's message goes`)
 }
 
-func (v *validator) model(field string, m *Model) {
-	if m != nil {
-		v.require(m.Model != "", field+".model", "is missing; give a Bedrock model id or inference profile")
-		v.sampling(field, m.Sampling)
-	}
-}
-
-func (v *validator) sampling(field string, s Sampling) {
-	v.require(s.Temperature == nil || *s.Temperature >= 0, field+".temperature", "is negative; write 0 or more")
-	v.require(s.TopP == nil || *s.TopP >= 0 && *s.TopP <= 1, field+".top_p", "must be from 0 to 1")
-	v.require(s.MaxTokens >= 0, field+".max_tokens", "is negative; write a number of tokens")
-}
-
 func (v *validator) gate(g *Gate) {
 	if g == nil {
 		return

@@ -22,12 +22,17 @@ type Field struct {
 
 // The schemas without parts.
 var (
-	String       = Schema{JSON: json.RawMessage(`{"type":"string"}`)}
-	StringOrNull = Schema{JSON: json.RawMessage(`{"type":["string","null"]}`)}
-	Number       = Schema{JSON: json.RawMessage(`{"type":"number"}`)}
-	Boolean      = Schema{JSON: json.RawMessage(`{"type":"boolean"}`)}
-	AnyObject    = Schema{JSON: json.RawMessage(`{"type":"object"}`), Open: true}
+	String    = Schema{JSON: json.RawMessage(`{"type":"string"}`)}
+	Integer   = Schema{JSON: json.RawMessage(`{"type":"integer"}`)}
+	Number    = Schema{JSON: json.RawMessage(`{"type":"number"}`)}
+	Boolean   = Schema{JSON: json.RawMessage(`{"type":"boolean"}`)}
+	AnyObject = Schema{JSON: json.RawMessage(`{"type":"object"}`), Open: true}
 )
+
+// OrNull allows null too.
+func (s Schema) OrNull() Schema {
+	return Schema{fmt.Appendf(nil, `{"anyOf":[%s,{"type":"null"}]}`, s.JSON), s.Open}
+}
 
 // OneOf allows these texts.
 func OneOf(texts ...string) Schema {

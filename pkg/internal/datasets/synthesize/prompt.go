@@ -83,7 +83,7 @@ func checkWritable(d dataset.Dataset) error {
 		free = free || !reserved(d.Layout, column)
 	}
 	if !free {
-		return fault.New(fault.Invalid, "%q has no column for a model to write; add one with `evalgate column add`", d.Name)
+		return fault.New(fault.Invalid, "%q has no column for a model to write", d.Name).Advise("add one with %s", fault.Action("column add"))
 	}
 	return nil
 }
@@ -161,11 +161,35 @@ func (y *synthesis) request(o order) model.Request {
 	}
 	return model.Request{
 		Model:    y.writer(),
-		Schema:   model.Object(model.Field{Name: "items", Schema: model.List(model.AnyObject, 1, o.count)}),
+		Schema:   model.Object(model.Field{Name: "items", Schema: model.List(itemSchema(a.Columns), 1, o.count)}),
 		Room:     maxTokens,
 		System:   fmt.Sprintf(writer, briefs[o.kind], form(layout)),
 		Messages: []model.Message{model.User(string(jsonval.Encode(a)))},
 	}
+}
+
+var cellSchemas = map[dataset.Type]model.Schema{
+	dataset.String: model.String, dataset.Int: model.Integer, dataset.Float: model.Number, dataset.Boolean: model.Boolean,
+}
+
+// itemSchema holds a model to a table's columns, if all are plain. A small model otherwise makes up its own.
+// Only the first column and the required ones must have a value. Scenarios take their shape from the seeds.
+func itemSchema(columns []dataset.Column) model.Schema {
+	var fields []model.Field
+	for i, column := range columns {
+		cell, plain := cellSchemas[column.Type]
+		if !plain {
+			return model.AnyObject
+		}
+		if i > 0 && !column.Required {
+			cell = cell.OrNull()
+		}
+		fields = append(fields, model.Field{Name: column.Name, Schema: cell})
+	}
+	if fields == nil {
+		return model.AnyObject
+	}
+	return model.Object(fields...)
 }
 
 type written struct {

@@ -43,7 +43,7 @@ type Move struct {
 var moveSchema = model.Object(
 	model.Field{Name: "reasoning", Schema: model.String},
 	model.Field{Name: "stop", Schema: model.Boolean},
-	model.Field{Name: "message", Schema: model.StringOrNull},
+	model.Field{Name: "message", Schema: model.String.OrNull()},
 )
 
 // Ending returns why the move ends the conversation, or "" if its message is to be sent.

@@ -18,13 +18,8 @@ type plainModel struct {
 	client *model.Client
 }
 
-// ModelOf returns the model and settings of a plain-model agent.
-func ModelOf(spec eval.Agent) eval.Model {
-	return eval.Model{Model: spec.Model, Sampling: spec.Sampling}
-}
-
 func newModel(ctx context.Context, spec eval.Agent, options Options) (Agent, error) {
-	client, err := options.Models(ctx, ModelOf(spec))
+	client, err := options.Models(ctx, spec.PlainModel())
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +31,7 @@ func (m *plainModel) Send(ctx context.Context, call Call) (Reply, error) {
 	if err != nil {
 		return Reply{}, fmt.Errorf("fill agent.system: %w", err)
 	}
-	request := model.Request{Model: ModelOf(m.spec), System: system}
+	request := model.Request{Model: m.spec.PlainModel(), System: system}
 	for turn := range len(call.Earlier) + 1 {
 		input, multimodal := call.input(turn)
 		message := model.User(jsonval.Text(input))

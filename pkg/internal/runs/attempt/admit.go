@@ -11,6 +11,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator/registry"
 )
@@ -45,25 +46,43 @@ func (a allowance) admit(suite eval.Suite, evaluators []registry.Compiled) (eval
 	if time.Duration(suite.Agent.Timeout) > maxDeployedTimeout {
 		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS; lower it, or run with --here")
 	}
-	for _, model := range []*eval.Model{suite.Judge, suite.Actor, {Model: suite.Agent.Model}} {
-		if model != nil && model.Model != "" && !slices.Contains(a.Models, model.Model) {
-			return suite, a.refuse("use the model "+model.Model, "models")
-		}
+	suite, err := a.admitModels(suite)
+	if err != nil {
+		return suite, err
 	}
 	for _, e := range evaluators {
 		if function := e.Needs.Function; function != "" && !slices.Contains(a.Evaluators, function) {
 			return suite, a.refuse("use the evaluator "+function, "evaluators")
 		}
 	}
-	var err error
 	switch spec := suite.Agent; {
 	case spec.Model == "" && spec.Recorded == "":
 		if suite.Agent, err = a.resolve(spec); err == nil {
 			err = suite.Validate() // only now is the agent's kind known
 		}
-	case spec.Role != "" || spec.Secret != "" || spec.Traces != nil:
+	case spec.Role != "" || spec.Secret != "" && spec.URL == "" || spec.Traces != nil:
 		err = fault.New(fault.Invalid, "agent.role, agent.secret and agent.traces do not apply to a model or a recording; remove them")
 	}
+	return suite, err
+}
+
+// admitModels gives each model on a server the key that the project lists for it.
+func (a allowance) admitModels(suite eval.Suite) (eval.Suite, error) {
+	for _, setting := range []**eval.Model{&suite.Judge, &suite.Actor} {
+		if *setting == nil {
+			continue
+		}
+		admitted, err := model.Admit(a.name, a.Project, **setting)
+		if err != nil {
+			return suite, err
+		}
+		*setting = &admitted
+	}
+	if suite.Agent.Kind() != eval.AgentModel {
+		return suite, nil
+	}
+	plain, err := model.Admit(a.name, a.Project, suite.Agent.PlainModel())
+	suite.Agent.URL, suite.Agent.Secret, suite.Agent.SecretHeader = plain.URL, plain.Secret, plain.SecretHeader
 	return suite, err
 }
 

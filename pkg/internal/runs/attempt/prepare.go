@@ -11,7 +11,6 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model"
-	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
 )
@@ -28,6 +27,7 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
 	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}
+	setup.Priced = priced(job.Suite)
 	if found.Judge {
 		used := *job.Suite.Judge
 		if used.MaxTokens == 0 {
@@ -36,6 +36,23 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 		setup.Judge, setup.JudgeMode = &used, h.panel.Client.Provider.Mode()
 	}
 	return runner.Preparation{Setup: setup, State: jsonval.Encode(found.state)}, nil
+}
+
+// priced lists the parties whose model has a price, called or not: a rescored run carries its conversations' tokens.
+func priced(suite eval.Suite) []string {
+	var names []string
+	add := func(name string, m *eval.Model) {
+		if m == nil {
+			return
+		}
+		if _, ok := suite.Prices[m.Model]; ok {
+			names = append(names, name)
+		}
+	}
+	add("agent", new(suite.Agent.PlainModel()))
+	add("actor", suite.Actor)
+	add("judge", suite.Judge)
+	return names
 }
 
 // party is a model under the name of its setting.
@@ -54,7 +71,7 @@ func (s *stock) models() []party {
 		parties = append(parties, party{"actor", *s.job.Suite.Actor})
 	}
 	if spec := s.job.Suite.Agent; spec.Model != "" && !s.job.ScoreOnly {
-		parties = append(parties, party{"agent", agent.ModelOf(spec)})
+		parties = append(parties, party{"agent", spec.PlainModel()})
 	}
 	return parties
 }
