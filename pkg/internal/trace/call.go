@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,13 +26,26 @@ func (s *Span) toolMessage() jsonval.Object {
 	return nil
 }
 
+// toolName is empty for a span that only says that it is a tool's.
 func (s *Span) toolName() string {
-	return cmp.Or(s.attr("gen_ai.tool.name", "tool.name", "traceloop.entity.name"), text(s.toolMessage(), "name"),
-		strings.TrimSuffix(strings.TrimPrefix(s.Name, "execute_tool "), ".tool"))
+	name := cmp.Or(s.attr(toolNameKeys...), s.attr("traceloop.entity.name"), text(s.toolMessage(), "name"), s.toolInName())
+	namedForTool := s.attr("traceloop.span.kind", "openinference.span.kind") != ""
+	if name == "" && namedForTool {
+		return strings.TrimSuffix(s.Name, ".tool")
+	}
+	return name
+}
+
+// toolInName returns the tool of a span that is named as the GenAI conventions or MCP's have it.
+func (s *Span) toolInName() string {
+	if verb, name, _ := strings.Cut(s.Name, " "); verb == "execute_tool" || verb == "tools/call" {
+		return name
+	}
+	return ""
 }
 
 func (s *Span) callID() string {
-	id := cmp.Or(s.attr("gen_ai.tool.call.id", "tool.id"), text(s.toolMessage(), "tool_call_id"))
+	id := cmp.Or(s.attr("gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"), text(s.toolMessage(), "tool_call_id"))
 	if id == "" && len(s.out) > 0 {
 		return s.out[len(s.out)-1].callID
 	}
@@ -76,65 +90,54 @@ func (s *Span) result() json.RawMessage {
 			output = only
 		}
 	}
+	// Some frameworks write every result as JSON, and so quote text twice.
+	if inner := json.RawMessage(jsonval.Text(output)); jsonval.Kind(output) == '"' && jsonval.Kind(inner) == '"' && json.Valid(inner) {
+		output = inner
+	}
 	return Expand(output)
 }
 
 // calls returns the turn's tool calls by start time. Calls that a model asked for in one message run at
 // once and start in any order, so those keep the order in which it asked.
 func (t *Turn) calls() []eval.ToolCall {
-	spans := slices.DeleteFunc(t.of(Tool), func(s *Span) bool {
-		outer := s.within(Tool) // two libraries may trace one call
-		return outer != nil && outer.toolName() == s.toolName() && s.within(Agent) == outer.within(Agent)
-	})
-	place := map[string]int{}
-	for i, s := range spans {
-		if id := s.callID(); id != "" {
-			place[id] = i
-		}
+	a := t.account
+	place := map[*Span]int{}
+	for i, s := range a.calls {
+		place[s] = i
 	}
-	ordered := slices.Clone(spans)
-	names := map[string]string{}
-	for _, asked := range t.requests() {
+	ordered := slices.Clone(a.calls)
+	for _, asked := range a.together {
 		var places []int
-		for _, r := range asked.requests {
-			if i, ok := place[r.id]; ok {
+		for _, s := range asked {
+			if i, ok := place[s]; ok {
 				places = append(places, i)
-				names[r.id] = r.name
-				delete(place, r.id)
+				delete(place, s)
 			}
 		}
 		for n, i := range slices.Sorted(slices.Values(places)) {
-			ordered[i] = spans[places[n]]
+			ordered[i] = a.calls[places[n]]
 		}
 	}
 	var calls []eval.ToolCall
+	hosted := a.hosted
+	addHosted := func(until int64) {
+		for ; len(hosted) > 0 && hosted[0].by.Start <= until; hosted = hosted[1:] {
+			calls = append(calls, eval.ToolCall{Name: hosted[0].name, Arguments: hosted[0].arguments})
+		}
+	}
 	for _, s := range ordered {
-		calls = append(calls, eval.ToolCall{
-			Name:      cmp.Or(s.toolName(), names[s.callID()]),
+		addHosted(s.Start)
+		call := eval.ToolCall{
+			Name:      cmp.Or(s.tool, a.matched[s].name, s.Name),
 			Arguments: s.arguments(),
 			Result:    s.result(),
 			Failed:    s.Failed || text(s.toolMessage(), "status") == "error",
-		})
-	}
-	return calls
-}
-
-// asking is the requests of one message, and the span that reported it.
-type asking struct {
-	requests []request
-	by       *Span
-}
-
-// requests lists what the turn's models asked for. Several spans may report one request.
-func (t *Turn) requests() []asking {
-	var all []asking
-	for _, s := range append(t.of(Model), t.of(Agent)...) {
-		messages, _ := s.answers()
-		for _, m := range messages {
-			if len(m.requests) > 0 {
-				all = append(all, asking{m.requests, s})
-			}
 		}
+		if asked := a.matched[s]; call.Arguments == nil && asked.id != "" && asked.id == s.call {
+			call.Arguments = asked.arguments
+		}
+		calls = append(calls, call)
 	}
-	return all
+	addHosted(math.MaxInt64)
+	return calls
 }

@@ -3,74 +3,81 @@ package trace
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/retry"
 )
 
-// DefaultWait is how long a trace is waited for when the suite does not say.
-const DefaultWait = 5 * time.Minute
+// How long a trace is waited for when the suite does not say: in logs, and in an inbox.
+const (
+	DefaultWait      = 5 * time.Minute
+	DefaultInboxWait = 30 * time.Second
+)
 
 // clockSkew is how far the agent's clock may be from ours.
 const clockSkew = 2 * time.Minute
 
-// Window says where and when to look for records.
-type Window struct {
-	LogGroups []string
-	From, To  time.Time
-}
-
-// Logs is where spans arrive. Its errors are Forbidden, Invalid, NotFound if none of the groups exists,
-// or Unavailable.
-type Logs interface {
-	// Records calls each with every record that has one of ids, which are of sessions or traces, as a value.
-	Records(ctx context.Context, in Window, ids []string, each func(json.RawMessage)) error
-}
-
-// Fetch returns the sessions that records with these session or trace ids belong to.
-func Fetch(ctx context.Context, logs Logs, in Window, ids []string) ([]Session, error) {
-	var set Set
-	if err := logs.Records(ctx, in, ids, set.Add); err != nil {
-		return nil, err
-	}
-	// AgentCore puts the session id on every span. Elsewhere a tool's span may have only its trace id.
-	stamped := map[string]bool{}
-	for _, s := range set.spans {
-		stamped[s.TraceID] = stamped[s.TraceID] || s.arrived && s.attr(sessionKey) != "" && s.classify() == Model
-	}
-	var partial []string
-	for id, whole := range stamped {
-		if !whole && !slices.Contains(ids, id) {
-			partial = append(partial, id)
-		}
-	}
-	if len(partial) > 0 {
-		slices.Sort(partial)
-		if err := logs.Records(ctx, in, partial, set.Add); err != nil {
-			return nil, err
-		}
-	}
-	return set.Sessions(), nil
-}
-
-// Collector adds tool calls from traces to transcripts. It keeps no state, and is safe for concurrent use.
+// Collector adds tool calls from traces to transcripts. It is safe for concurrent use.
 type Collector struct {
 	// Now is the clock.
 	Now func() time.Time
+	// OutputTools are names under which a model gives its structured answer. Asking for one is no call.
+	OutputTools []string
+	// Stamped means that every span has the session's id, so that looking for trace ids would only lengthen queries.
+	Stamped bool
 
 	logs   Logs
 	groups []string
 	wait   time.Duration
+	// quiet is how long a trace must stop growing, and longQuiet how long if nothing shows that it is whole.
+	quiet, longQuiet time.Duration
+	// inbox and address are set when the spans are sent to this process.
+	inbox   *Inbox
+	address string
 }
 
 // NewCollector returns a collector that gives a trace until wait after its conversation's end. Zero means DefaultWait.
 func NewCollector(logs Logs, logGroups []string, wait time.Duration) *Collector {
-	return &Collector{Now: time.Now, logs: logs, groups: logGroups, wait: cmp.Or(wait, DefaultWait)}
+	wait = cmp.Or(wait, DefaultWait)
+	return &Collector{Now: time.Now, logs: logs, groups: logGroups, wait: wait, quiet: wait / 30, longQuiet: wait * 2 / 5}
+}
+
+// NewInboxCollector is NewCollector for spans that are received at an address. Zero means DefaultInboxWait.
+func NewInboxCollector(inbox *Inbox, address string, wait time.Duration) *Collector {
+	// OpenTelemetry's SDKs hold spans back for up to 5 s, which the long quiet time outlasts.
+	return &Collector{
+		Now: time.Now, logs: inbox, inbox: inbox, address: address,
+		wait: cmp.Or(wait, DefaultInboxWait), quiet: time.Second, longQuiet: 6 * time.Second,
+	}
+}
+
+// SetQuiet has every trace stop growing for this long before it is taken.
+func (c *Collector) SetQuiet(quiet time.Duration) {
+	c.quiet, c.longQuiet = quiet, max(quiet, c.longQuiet)
+}
+
+// Pause returns how long to wait between looks for one trace.
+func (c *Collector) Pause() time.Duration { return min(c.quiet, c.wait/30) }
+
+// Awaited reports whether a transcript has tool calls to get from its trace. The turns that were completed before an
+// error have, since one of them may have broken a rule; they are told from the broken turn by their trace ids.
+func Awaited(t *eval.Transcript) bool {
+	return !t.ToolsKnown && len(t.Turns) > 0 && (t.Stop != eval.StopError || t.Turns[0].TraceID != "")
+}
+
+// idsOf returns the ids by which a transcript's spans are found.
+func (c *Collector) idsOf(t *eval.Transcript) []string {
+	ids := []string{t.SessionID}
+	for _, turn := range t.Turns {
+		if turn.TraceID != "" && !c.Stamped {
+			ids = append(ids, turn.TraceID)
+		}
+	}
+	return ids
 }
 
 // Collect looks once for the traces of finished transcripts, and reports which can be scored. Those have their
@@ -80,12 +87,16 @@ func (c *Collector) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool,
 	now := c.Now()
 	ready := make([]bool, len(ts))
 	in := Window{LogGroups: c.groups, From: now, To: now.Add(clockSkew)}
+	set := Set{sent: map[string]string{}}
 	var ids []string
 	for i, t := range ts {
-		if ready[i] = t.ToolsKnown || t.Stop == eval.StopError || len(t.Turns) == 0; ready[i] {
+		if ready[i] = !Awaited(t); ready[i] {
 			continue
 		}
-		ids = append(ids, t.SessionID)
+		ids = append(ids, c.idsOf(t)...)
+		for _, turn := range t.Turns {
+			set.sent[turn.TraceID] = t.SessionID
+		}
 		if from := t.StartedAt.Add(-clockSkew); from.Before(in.From) {
 			in.From = from
 		}
@@ -93,7 +104,7 @@ func (c *Collector) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool,
 	if len(ids) == 0 {
 		return ready, nil
 	}
-	sessions, err := Fetch(ctx, c.logs, in, ids)
+	sessions, err := fetch(ctx, c.logs, in, ids, set)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -110,11 +121,13 @@ func (c *Collector) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool,
 		byID[session.ID] = session
 	}
 	for i, t := range ts {
-		overdue := now.Sub(cmp.Or(t.EndedAt, t.StartedAt)) >= patience
+		overdue := now.Sub(endOf(t)) >= patience
 		switch {
 		case ready[i]:
 		case err == nil:
-			ready[i] = c.settle(t, byID[t.SessionID], now, overdue)
+			if ready[i] = c.settle(t, byID[t.SessionID], now, overdue); ready[i] && c.inbox != nil {
+				c.inbox.forget(c.idsOf(t))
+			}
 		case overdue:
 			ready[i] = true
 			giveUp(t, err.Error())
@@ -123,22 +136,52 @@ func (c *Collector) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool,
 	return ready, nil
 }
 
+func endOf(t *eval.Transcript) time.Time { return cmp.Or(t.EndedAt, t.StartedAt) }
+
+// Await is Collect, but stays for the traces that an inbox is about to complete, since a look there costs no query.
+func (c *Collector) Await(ctx context.Context, ts []*eval.Transcript) ([]bool, error) {
+	const pause = 400 * time.Millisecond
+	ready, err := c.Collect(ctx, ts)
+	for err == nil && c.inbox != nil {
+		var due []*eval.Transcript
+		var places []int
+		for i, t := range ts {
+			if !ready[i] && c.Now().Sub(endOf(t)) < c.longQuiet+2*pause {
+				due, places = append(due, t), append(places, i)
+			}
+		}
+		if due == nil || retry.Sleep(ctx, pause) != nil {
+			break
+		}
+		var settled []bool
+		if settled, err = c.Collect(ctx, due); err == nil {
+			for n, i := range places {
+				ready[i] = settled[n]
+			}
+		}
+	}
+	return ready, err
+}
+
 // settle takes a trace that lacks nothing once it has stopped growing: briefly if the models' answers
 // account for its tool spans, and for much longer if nothing does.
 func (c *Collector) settle(t *eval.Transcript, session Session, now time.Time, overdue bool) bool {
 	if t.Arrival.Since.IsZero() || t.Arrival.Records != session.records {
 		t.Arrival = eval.Arrival{Records: session.records, Since: now}
 	}
-	turns, e := c.pair(t, session)
-	quiet := c.wait / 30
+	turns, e := pair(t, session, c.OutputTools)
+	if c.inbox != nil {
+		e = c.received(t, e)
+	}
+	quiet := c.quiet
 	if e.unchecked {
-		quiet = c.wait * 2 / 5
+		quiet = c.longQuiet
 	}
 	switch {
 	case !overdue && (e.gap != "" || e.expected || now.Sub(t.Arrival.Since) < quiet):
 		return false
 	case e.gap != "":
-		giveUp(t, e.gap)
+		giveUp(t, c.explain(t, session, e.gap))
 		return true
 	}
 	var tokens eval.Tokens
@@ -154,40 +197,42 @@ func (c *Collector) settle(t *eval.Transcript, session Session, now time.Time, o
 	return true
 }
 
-// pair gives each of the transcript's turns its traced turns: in order if they are as many, and by time if
-// the agent left more.
-func (c *Collector) pair(t *eval.Transcript, session Session) ([][]Turn, evidence) {
-	gap := func(format string, args ...any) ([][]Turn, evidence) {
-		return nil, evidence{gap: fmt.Sprintf(format, args...)}
+// received adds what the inbox knows: when the last span came, and whether some were refused.
+func (c *Collector) received(t *eval.Transcript, e evidence) evidence {
+	t.Arrival.Since = endOf(t)
+	if last := c.inbox.lastArrival(c.idsOf(t)); last.After(t.Arrival.Since) {
+		t.Arrival.Since = last
 	}
+	e.unchecked = e.unchecked || e.openEnded // the short quiet time is less than an exporter's delay
+	if _, lost := c.inbox.trouble(); e.unchecked && !lost.when.Before(t.StartedAt) {
+		return e.and(evidence{gap: "nothing to show that none of its spans was lost"})
+	}
+	return e
+}
+
+// explain says why a trace was given up on, and what to do.
+func (c *Collector) explain(t *eval.Transcript, session Session, gap string) string {
+	var why string
 	switch {
+	case session.records == 0 && c.inbox != nil:
+		why = fmt.Sprintf("no span of session %s reached %s within %s; check that the agent exports OTLP over HTTP to http://%[2]s, and "+
+			"that it continues the traceparent that it is sent or sets session.id, or raise agent.traces.wait", t.SessionID, c.address, c.wait)
 	case session.records == 0:
-		return gap("no span of session %s reached %s within %s; check that the agent is instrumented and that "+
+		why = fmt.Sprintf("no span of session %s reached %s within %s; check that the agent is instrumented and that "+
 			"CloudWatch Transaction Search is on, or raise agent.traces.wait", t.SessionID, strings.Join(c.groups, " or "), c.wait)
 	case len(session.Turns) == 0:
-		return gap("session %s has spans, but none of an agent, a model or a tool; instrument the agent with Strands, "+
+		why = fmt.Sprintf("session %s has spans, but none of an agent, a model or a tool; instrument the agent with Strands, "+
 			"OpenInference, Traceloop or the GenAI conventions", t.SessionID)
+	default:
+		why = fmt.Sprintf("after %s session %s still has %s; raise agent.traces.wait, and check that traces are not sampled",
+			c.wait, t.SessionID, gap)
 	}
-	e := evidence{unchecked: session.strayResult()}
-	paired := make([][]Turn, len(t.Turns))
-	for i, turn := range session.Turns {
-		if len(session.Turns) > len(t.Turns) {
-			middle := turn.Start.Add(turn.Latency / 2)
-			i = len(t.Turns) - 1
-			for i > 0 && t.Turns[i].StartedAt.After(middle) {
-				i--
-			}
+	if c.inbox != nil {
+		if hint, _ := c.inbox.trouble(); hint != "" {
+			why += "; also, " + hint
 		}
-		paired[i] = append(paired[i], turn)
-		e = e.and(turn.evidence())
 	}
-	if slices.ContainsFunc(paired, func(turns []Turn) bool { return turns == nil }) {
-		e.gap = fmt.Sprintf("no trace for one or more of its %d turns", len(t.Turns))
-	}
-	if e.gap != "" {
-		return gap("after %s session %s still has %s; raise agent.traces.wait, and check that traces are not sampled", c.wait, t.SessionID, e.gap)
-	}
-	return paired, e
+	return why
 }
 
 func giveUp(t *eval.Transcript, why string) {

@@ -1,10 +1,8 @@
 package trace
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // evidence is what a turn's spans say about their own completeness. Nothing marks the end of a trace, and
@@ -16,30 +14,32 @@ type evidence struct {
 	expected bool
 	// unchecked reports that the models' answers are not there to compare the tool spans with.
 	unchecked bool
+	// openEnded reports that nothing shows the spans to go as far as the reply.
+	openEnded bool
 }
 
 func (e evidence) and(other evidence) evidence {
 	if e.gap == "" {
 		e.gap = other.gap
 	}
-	return evidence{e.gap, e.expected || other.expected, e.unchecked || other.unchecked}
+	return evidence{e.gap, e.expected || other.expected, e.unchecked || other.unchecked, e.openEnded || other.openEnded}
 }
 
 // Gap names what the turn's trace is known to lack, or is empty.
-func (t *Turn) Gap() string { return t.evidence().gap }
+func (t *Turn) Gap() string { return t.evidence(nil).gap }
 
-func (t *Turn) evidence() evidence {
+func (t *Turn) evidence(outputTools []string) evidence {
 	var e evidence
 	lead := t.Lead()
 	if lead.Kind != Agent {
 		e.gap = "no agent span"
 	}
 	for _, s := range t.Spans {
-		orphan := s.ParentID != "" && s.parent == nil && !s.server
+		orphan := s.ParentID != "" && s.parent == nil && !s.server && s.ParentID != CallerSpan(t.TraceID)
 		switch {
 		case !s.arrived:
 			e = e.and(evidence{gap: fmt.Sprintf("an event record without its span %s", s.ID)})
-		case orphan && s.Kind == Agent: // its parent may be in the caller's process
+		case orphan && (s.Kind == Agent || s.remote && s == lead.root()): // its parent may be in the caller's process
 			e.unchecked = true
 		case orphan && s.ParentID != lead.ParentID:
 			e = e.and(evidence{gap: fmt.Sprintf("span %s without its parent %s", s.ID, s.ParentID)})
@@ -48,56 +48,23 @@ func (t *Turn) evidence() evidence {
 			e.expected = e.expected || t.Input != "" && lead.body != nil
 		}
 	}
-	e.unchecked = e.unchecked || !t.accounted()
-	return e.and(t.unanswered())
+	return e.and(evidence{gap: t.unaccounted(outputTools), unchecked: !t.accounted()})
 }
+
+// CallerSpan returns the id of the span that a turn's traceparent names as the parent. No such span is ever exported.
+func CallerSpan(traceID string) string { return traceID[:min(16, len(traceID))] }
 
 // accounted reports whether the turn's messages are there to show which tools were asked for, and show every tool span.
 func (t *Turn) accounted() bool {
-	models, requests := t.modelCalls(), t.requests()
+	models, a := t.modelCalls(), t.account
 	if _, whole := t.Lead().answers(); !whole {
 		silent := slices.ContainsFunc(models, func(s *Span) bool { return s.out == nil })
 		// A model is called again only after a tool, so without a request the answers were not understood.
-		if silent || len(models) == 0 || len(models) > 1 && len(requests) == 0 {
+		if silent || len(models) == 0 || len(models) > 1 && len(a.matched)+len(a.hosted)+len(a.missing) == 0 {
 			return false
 		}
 	}
-	asked := map[request]bool{}
-	for _, a := range requests {
-		for _, r := range a.requests {
-			asked[r], asked[request{name: r.name}] = true, true
-		}
-	}
-	return !slices.ContainsFunc(t.of(Tool), func(s *Span) bool { return !asked[request{s.callID(), s.toolName()}] })
-}
-
-// unanswered compares the calls that models asked for with the tool spans. A request may never run (structured
-// output is asked for as a tool call), but one that a later model call was told about did.
-func (t *Turn) unanswered() evidence {
-	var e evidence
-	ran, ranByName := map[string]bool{}, map[string]int{}
-	for _, s := range t.of(Tool) {
-		if id := s.callID(); id != "" {
-			ran[id] = true
-		} else {
-			ranByName[s.toolName()]++
-		}
-	}
-	for _, asked := range t.requests() {
-		for _, r := range asked.requests {
-			switch {
-			case ran[r.id] || strings.HasPrefix(r.name, "transfer_to_"): // a handoff has no tool span
-			case ranByName[r.name] > 0:
-				ranByName[r.name]--
-				ran[r.id] = r.id != ""
-			case t.hasResult(r, asked.by):
-				return evidence{gap: fmt.Sprintf("no span for a call of %s", r.name)}
-			default:
-				e.expected = true
-			}
-		}
-	}
-	return e
+	return len(a.matched) == len(a.calls)
 }
 
 // strayResult reports whether a model was shown the result of a call that no span of the session knows. Spans are
@@ -107,11 +74,13 @@ func (s Session) strayResult() bool {
 	var shown []payload
 	for _, turn := range s.Turns {
 		for _, span := range turn.of(Tool) {
-			known[span.callID()] = true
+			known[span.call] = true
 		}
-		for _, asked := range turn.requests() {
-			for _, r := range asked.requests {
-				known[r.id] = true
+		for _, span := range turn.Spans {
+			for _, asked := range span.asked() {
+				for _, r := range asked.requests {
+					known[r.id] = true
+				}
 			}
 		}
 		if models := turn.modelCalls(); len(models) > 0 {
@@ -126,18 +95,4 @@ func (s Session) strayResult() bool {
 		}
 	}
 	return false
-}
-
-func (t *Turn) hasResult(r request, asker *Span) bool {
-	if r.id == "" {
-		return false
-	}
-	mentions := func(p payload) bool { return bytes.Contains(p.value, []byte(r.id)) }
-	for _, s := range t.Spans {
-		if s.Kind == Model && s.Start >= asker.End && s != asker && slices.ContainsFunc(s.in, mentions) {
-			return true
-		}
-	}
-	messages, _ := t.Lead().answers()
-	return slices.ContainsFunc(messages, func(m message) bool { return text(m.fields, "tool_call_id") == r.id })
 }

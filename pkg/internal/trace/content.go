@@ -25,6 +25,8 @@ type payload struct {
 	// enveloped and callID come from the object in which Strands wraps its content.
 	enveloped bool
 	callID    string
+	// flattened marks messages that were spread over attributes. The next payload may hold them again.
+	flattened bool
 }
 
 // Expand returns the object or list that a string holds as JSON, and any other value as it is.
@@ -62,13 +64,23 @@ func (s *Span) readContent() {
 	if s.out == nil {
 		s.out = eventsOut
 	}
+	for _, d := range dialects {
+		in, out := d.content(s)
+		if s.in == nil && in != nil {
+			s.in = []payload{{role: user, value: in}}
+		}
+		if s.out == nil && out != nil {
+			s.out = []payload{{role: assistant, value: out}}
+		}
+	}
 	if s.in == nil {
 		s.in = attributePayload(attributes, user, []string{"llm.input_messages.", "gen_ai.prompt."},
 			"gen_ai.tool.call.arguments", "gen_ai.input.messages", "gen_ai.task.input", "traceloop.entity.input", "input.value")
 	}
 	if s.out == nil {
 		s.out = attributePayload(attributes, assistant, []string{"llm.output_messages.", "gen_ai.completion."},
-			"gen_ai.tool.call.result", "gen_ai.output.messages", "gen_ai.task.output", "traceloop.entity.output", "output.value")
+			"gen_ai.tool.call.result", "gen_ai.output.messages", "gen_ai.task.output", "traceloop.entity.output", "output.value",
+			"gen_ai.completion")
 	}
 }
 
@@ -89,7 +101,7 @@ func attributePayload(attributes jsonval.Object, role string, prefixes []string,
 	var payloads []payload
 	for _, prefix := range prefixes {
 		if messages := unflatten(attributes, prefix); len(messages) > 0 {
-			payloads = append(payloads, payload{role: role, value: jsonval.Array(messages)})
+			payloads = append(payloads, payload{role: role, value: jsonval.Array(messages), flattened: true})
 		}
 	}
 	if value := pick(attributes, names...); value != nil {
@@ -104,7 +116,10 @@ func unflatten(attributes jsonval.Object, prefix string) []json.RawMessage {
 	for _, m := range numbered(attributes, prefix, "message.") {
 		var calls, blocks []json.RawMessage
 		for _, call := range numbered(m, "tool_calls.", "tool_call.") {
-			calls = append(calls, jsonval.Encode(map[string]string{"id": text(call, "id"), "name": text(call, "function.name", "name")}))
+			calls = append(calls, flatCall(text(call, "id"), text(call, "function.name", "name"), pick(call, "function.arguments", "arguments")))
+		}
+		if name := text(m, "function_call_name", "function_call.name"); name != "" && calls == nil {
+			calls = append(calls, flatCall("", name, nil))
 		}
 		for _, block := range numbered(m, "contents.", "message_content.") {
 			blocks = append(blocks, block.JSON())
@@ -121,6 +136,14 @@ func unflatten(attributes jsonval.Object, prefix string) []json.RawMessage {
 		}.JSON())
 	}
 	return messages
+}
+
+func flatCall(id, name string, arguments json.RawMessage) json.RawMessage {
+	call := jsonval.Object{{Name: "id", Value: jsonval.Quote(id)}, {Name: "name", Value: jsonval.Quote(name)}}
+	if arguments != nil {
+		call = call.Set("arguments", arguments)
+	}
+	return call.JSON()
 }
 
 // numbered groups the keys prefix+N+"."+filler+rest by N, in order of N.

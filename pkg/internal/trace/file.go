@@ -85,9 +85,11 @@ func (f *Files) take(value json.RawMessage, depth int) error {
 	switch span := parseRecord(object); {
 	case span != nil:
 		f.spans.add(span)
-	case pick(object, "resourceSpans", "resource_spans", "resourceLogs", "resource_logs") != nil:
+	case pick(object, resourceKeys...) != nil:
 		for _, member := range object {
-			f.spans.addOTLP(member.Value)
+			for record := range otlpRecords(member.Value) {
+				f.spans.add(parseRecord(record))
+			}
 		}
 	case pick(object, "root_step", "agent_steps") != nil:
 		session, err := readTrajectory(value)
@@ -147,6 +149,6 @@ func readTrajectory(value json.RawMessage) (Session, error) {
 		turn.TraceID = store.Sum(jsonval.Sorted(value))[:32]
 	}
 	turn.Spans = []*Span{{TraceID: turn.TraceID, ID: text(root, "id"), Name: text(root, "name"), Kind: Agent, Attributes: fields(root.Get("metadata")), arrived: true}}
-	turn.Trajectory = value
+	turn.Trajectory, turn.account = value, &account{}
 	return Session{ID: turn.TraceID, Turns: []Turn{turn}}, nil
 }

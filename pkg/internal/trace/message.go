@@ -15,10 +15,12 @@ type message struct {
 	// results has the ids of the calls whose results the message carries.
 	results []string
 	fields  jsonval.Object
+	// raw is the value of a message whose role is only implied. It has not been searched for requests.
+	raw json.RawMessage
 }
 
-// request is a model's wish for a tool to be called.
-type request struct{ id, name string }
+// opensTurn tells the user's own message, which may be only an image, from one that carries tools' results in that role.
+func (m message) opensTurn() bool { return m.role == user && (m.text != "" || len(m.results) == 0) }
 
 func foldRole(name string) string {
 	switch strings.TrimSuffix(strings.ToLower(name), "message") {
@@ -51,9 +53,9 @@ func parseMessage(raw json.RawMessage) (message, bool) {
 	}
 	for _, name := range names {
 		if role := foldRole(name); role != "" {
-			m := contentMessage(role, pick(inner, "parts", "content"))
-			for _, call := range list(inner.Get("tool_calls")) {
-				m.ask(fields(call))
+			m := message{role: role, text: contentText(pick(inner, "parts", "content"))}
+			if m.scan(raw); role != assistant {
+				m.requests = nil // what a tool returned may have the shape of one
 			}
 			if id := text(inner, "tool_call_id"); id != "" {
 				m.results = append(m.results, id)
@@ -65,12 +67,10 @@ func parseMessage(raw json.RawMessage) (message, bool) {
 	return message{}, false
 }
 
-// contentMessage reads content that is text, or a list of blocks.
-func contentMessage(role string, content json.RawMessage) message {
-	m := message{role: role}
+// contentText reads content that is text, or a list of blocks.
+func contentText(content json.RawMessage) string {
 	if jsonval.Kind(content) != '[' {
-		m.text = jsonval.Text(content)
-		return m
+		return jsonval.Text(content)
 	}
 	var texts []string
 	for _, raw := range list(content) {
@@ -78,30 +78,12 @@ func contentMessage(role string, content json.RawMessage) message {
 		switch kind := text(block, "type"); {
 		case jsonval.Kind(raw) == '"':
 			texts = append(texts, jsonval.Text(raw))
-		case block.Get("toolUse") != nil:
-			m.ask(fields(block.Get("toolUse")))
-		case block.Get("toolResult") != nil:
-			m.results = append(m.results, text(fields(block.Get("toolResult")), "toolUseId"))
-		case kind == "tool_result" || kind == "tool_call_response":
-			m.results = append(m.results, text(block, "tool_use_id", "id"))
-		case kind == "tool_use" || kind == "tool_call":
-			m.ask(block)
+		case text(block, "thought") == "true":
 		case (kind == "" || strings.HasSuffix(kind, "text")) && pick(block, "text", "content") != nil:
 			texts = append(texts, text(block, "text", "content"))
 		}
 	}
-	m.text = strings.Join(texts, "\n")
-	return m
-}
-
-func (m *message) ask(call jsonval.Object) {
-	r := request{text(call, "toolUseId", "id"), text(call, "name")}
-	if r.name == "" {
-		r.name = text(fields(call.Get("function")), "name")
-	}
-	if r.id == "" || !slices.Contains(m.requests, r) {
-		m.requests = append(m.requests, r)
-	}
+	return strings.Join(texts, "\n")
 }
 
 // conversation reads a list of messages, bare or in a graph's state. It returns false for any other value.
@@ -122,26 +104,32 @@ func conversation(raw json.RawMessage) ([]message, bool) {
 			m, ok := parseMessage(generation.Get("message"))
 			if !ok {
 				m = message{role: assistant, text: text(generation, "text"), fields: generation}
-				for _, call := range list(fields(generation.Get("message")).Get("tool_calls")) {
-					m.ask(fields(call))
-				}
+				m.scan(element)
 			}
 			messages = append(messages, m)
 		}
 	}
+	found := len(messages) > 0
 	for _, element := range list(raw) {
-		if m, ok := parseMessage(element); ok {
+		m, ok := parseMessage(element)
+		if found = found || ok; !ok { // OpenAI's Responses lists calls beside messages, with no role
+			m = message{role: assistant}
+			m.scan(element)
+		}
+		if ok || m.requests != nil {
 			messages = append(messages, m)
 		}
 	}
-	return messages, len(messages) > 0
+	return messages, found
 }
 
 // messages reads a payload as a conversation, or else as one message in its own role.
 func (p payload) messages() []message {
 	if p.enveloped {
 		if blocks := Expand(p.value); isBlocks(blocks) {
-			return []message{contentMessage(p.role, blocks)}
+			m := message{role: p.role, text: contentText(blocks)}
+			m.scan(blocks)
+			return []message{m}
 		}
 	} else if messages, ok := conversation(p.value); ok {
 		return messages
@@ -150,7 +138,7 @@ func (p payload) messages() []message {
 	if state := fields(Expand(value)); !p.enveloped && state.Get("kwargs") != nil && pick(state, "inputs", "outputs") != nil {
 		value = pick(state, "inputs", "outputs")
 	}
-	return []message{{role: p.role, text: jsonval.Text(value)}}
+	return []message{{role: p.role, text: jsonval.Text(value), raw: value}}
 }
 
 // isBlocks tells Converse content from a reply that happens to be a JSON list.
@@ -184,13 +172,15 @@ func said(payloads []payload, role string) string {
 
 // answers returns the messages of the span's output that belong to this turn, since outputs may repeat history.
 // whole reports that they follow the user's message, and so are everything that the turn added.
-func (s *Span) answers() (messages []message, whole bool) {
-	for _, p := range s.out {
+func (s *Span) answers() (messages []message, whole bool) { return ofThisTurn(s.out) }
+
+func ofThisTurn(out []payload) (messages []message, whole bool) {
+	for _, p := range out {
 		if p.enveloped {
 			messages = nil
 		}
 		for _, m := range p.messages() {
-			if messages = append(messages, m); m.role == user && m.text != "" {
+			if messages = append(messages, m); m.opensTurn() {
 				messages, whole = nil, true
 			}
 		}

@@ -1,7 +1,12 @@
 package trace
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
+	"iter"
+	"slices"
+	"strings"
 
 	"evalgate/pkg/internal/kit/jsonval"
 )
@@ -38,15 +43,43 @@ func plain(raw json.RawMessage) json.RawMessage {
 	}
 }
 
-// addOTLP takes the spans and log records of an export request's resources.
-func (set *Set) addOTLP(resources json.RawMessage) {
-	for _, resource := range list(resources) {
-		for _, raw := range list(pick(fields(resource), "scopeSpans", "scope_spans", "scopeLogs", "scope_logs")) {
-			scope := fields(raw)
-			for _, element := range list(pick(scope, "spans", "logRecords", "log_records")) {
-				record := fields(element).Set("scope", scope.Get("scope"))
-				set.add(parseRecord(record.Set("body", plain(record.Get("body")))))
+// resourceKeys hold the content of an export request.
+var resourceKeys = []string{"resourceSpans", "resource_spans", "resourceLogs", "resource_logs"}
+
+// otlpRecords yields the spans and log records of an export request's resources, each with its scope.
+func otlpRecords(resources json.RawMessage) iter.Seq[jsonval.Object] {
+	return func(yield func(jsonval.Object) bool) {
+		for _, resource := range list(resources) {
+			for _, raw := range list(pick(fields(resource), "scopeSpans", "scope_spans", "scopeLogs", "scope_logs")) {
+				scope := fields(raw)
+				for _, element := range list(pick(scope, "spans", "logRecords", "log_records")) {
+					if !yield(otlpRecord(fields(element), pick(scope, "scope"))) {
+						return
+					}
+				}
 			}
 		}
 	}
+}
+
+var idKeys = []string{"traceId", "trace_id", "spanId", "span_id", "parentSpanId", "parent_span_id"}
+
+func otlpRecord(record jsonval.Object, scope json.RawMessage) jsonval.Object {
+	for i, member := range record {
+		if slices.Contains(idKeys, member.Name) && !jsonval.Absent(member.Value) {
+			record[i].Value = jsonval.Quote(hexID(jsonval.Text(member.Value)))
+		}
+	}
+	if scope != nil {
+		record = record.Set("scope", scope)
+	}
+	return record.Set("body", plain(record.Get("body")))
+}
+
+// hexID returns an id in lower-case hexadecimal. OTLP's JSON allows either case, and protobuf's own JSON has base64.
+func hexID(id string) string {
+	if raw, err := base64.StdEncoding.DecodeString(id); err == nil && strings.HasSuffix(id, "=") {
+		return hex.EncodeToString(raw)
+	}
+	return strings.ToLower(id)
 }

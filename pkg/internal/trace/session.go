@@ -34,11 +34,15 @@ type Turn struct {
 	Spans []*Span
 	// Trajectory is the Coze Loop trajectory that the turn was read from, if it was.
 	Trajectory json.RawMessage
+
+	account *account
 }
 
 // Set gathers records, in any order and with repeats, into sessions. The zero value is empty.
 type Set struct {
 	spans map[spanKey]*Span
+	// sent has the session of each trace that a turn was sent under. It outranks what the spans say.
+	sent map[string]string
 }
 
 type spanKey struct{ trace, span string }
@@ -71,7 +75,9 @@ func (set *Set) link() []*Span {
 	})
 	for _, s := range spans {
 		s.readContent()
-		s.Kind = s.classify()
+		if s.Kind = s.classify(); s.Kind == Tool {
+			s.tool, s.call = s.toolName(), s.callID()
+		}
 		s.parent = set.spans[spanKey{s.TraceID, s.ParentID}]
 	}
 	for _, s := range spans {
@@ -103,7 +109,7 @@ func (set *Set) Sessions() []Session {
 		for up := s; up != nil; up = up.parent {
 			id = cmp.Or(up.session(), id)
 		}
-		id = cmp.Or(id, sessionOfTrace[s.TraceID], s.TraceID)
+		id = cmp.Or(set.sent[s.TraceID], id, sessionOfTrace[s.TraceID], s.TraceID)
 		if members[id] == nil {
 			order = append(order, id)
 		}
@@ -146,7 +152,7 @@ func newSession(id string, spans []*Span) Session {
 		}
 	}
 	for _, turn := range turns {
-		if slices.ContainsFunc(turn.Spans, func(s *Span) bool { return s.Kind != Other }) {
+		if slices.ContainsFunc(turn.Spans, func(s *Span) bool { return s.Kind != Other || s.namesTool() }) {
 			turn.summarize()
 			session.Turns = append(session.Turns, *turn)
 		}
@@ -188,6 +194,7 @@ func (t *Turn) summarize() {
 		t.Latency = max(t.Latency, time.Duration(s.End-t.Spans[0].Start))
 		t.Failed = t.Failed || s.Failed && (s.Kind != Other || s.server)
 	}
+	t.account = newAccount(t)
 	t.Tools = t.calls()
 	t.Failed = t.Failed || slices.ContainsFunc(t.Tools, func(call eval.ToolCall) bool { return call.Failed })
 	for _, s := range t.modelCalls() {

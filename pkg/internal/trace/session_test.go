@@ -156,7 +156,7 @@ func TestPublicRecordings(t *testing.T) {
 			`What is the weather  > The weather in Alask | get_weather "{'city': 'A "Weather in `, `Tell me a joke > Why did the chicken `,
 		},
 		"normalised/openinference_live_spans": {
-			`What is the weather  > Taipei is warmer tha | finish {"answer":"T "Taipei is w`,
+			`What is the weather  > Taipei is warmer tha | finish {"answer":"T "Taipei is w (partial)`, // get_weather has no span
 		},
 		"normalised/otel_genai_convention_spans": {
 			`What's the weather i > The weather in Paris | get_weather {"location": "rainy, 57°F | get_weather {"location": `,

@@ -2,6 +2,7 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -35,11 +36,16 @@ type Span struct {
 
 	scope   string
 	server  bool
+	remote  bool // the parent is in another process
 	arrived bool // false while only the event record is there
 	events  []event
 	body    jsonval.Object
 	in, out []payload
 	parent  *Span
+	// logged are the requests that log records reported for the span.
+	logged []request
+	// tool and call are a tool span's name and call id, if it has them.
+	tool, call string
 }
 
 type event struct {
@@ -99,8 +105,14 @@ func parseRecord(record jsonval.Object) *Span {
 		return nil
 	}
 	if pick(record, "startTimeUnixNano", "start_time", "name") == nil {
-		s.body = fields(record.Get("body"))
-		if pick(s.body, "input", "output") == nil {
+		body := fields(record.Get("body"))
+		if pick(body, "input", "output") != nil {
+			s.body = body
+		} else {
+			name := cmp.Or(text(record, "eventName", "event_name"), s.attr("event.name"))
+			s.logged = event{name, slices.Concat(s.Attributes, body)}.requests()
+		}
+		if s.body == nil && s.logged == nil {
 			return nil
 		}
 		s.Start = integer(record, "timeUnixNano", "observedTimeUnixNano")
@@ -113,6 +125,7 @@ func parseRecord(record jsonval.Object) *Span {
 	s.Start = integer(record, "startTimeUnixNano", "start_time")
 	s.End = max(s.Start, integer(record, "endTimeUnixNano", "end_time"))
 	s.server = isEnum(text(record, "kind"), "SERVER", "2") || s.attr("http.route") != ""
+	s.remote = integer(record, "flags")&remoteFlag != 0
 	s.Failed = isEnum(text(fields(record.Get("status")), "code"), "ERROR", "2") || s.attr("gen_ai.tool.status") == "error"
 	for _, raw := range list(pick(record, "events", "span_events")) {
 		e := fields(raw)
@@ -124,6 +137,9 @@ func parseRecord(record jsonval.Object) *Span {
 	return s
 }
 
+// remoteFlag is the bit of a span's flags that OTLP calls CONTEXT_IS_REMOTE.
+const remoteFlag = 0x200
+
 // isEnum matches an OTLP constant by its short name, its long name or its number.
 func isEnum(value, name, number string) bool {
 	return value == number || strings.HasSuffix(strings.ToUpper(strings.TrimSpace(value)), name)
@@ -131,7 +147,7 @@ func isEnum(value, name, number string) bool {
 
 // join adds another record of the same span. A record that is delivered twice adds nothing.
 func (s *Span) join(other *Span) {
-	body := s.body
+	body, logged := s.body, s.logged
 	if other.arrived && !s.arrived {
 		if s.session() != "" && other.session() == "" {
 			other.Attributes = other.Attributes.Set(sessionKey, jsonval.Quote(s.session()))
@@ -141,13 +157,26 @@ func (s *Span) join(other *Span) {
 	if s.body = body; body == nil {
 		s.body = other.body
 	}
+	s.logged = logged
+	for _, r := range other.logged {
+		if !slices.ContainsFunc(logged, r.repeats) {
+			s.logged = append(s.logged, r)
+		}
+	}
 }
 
 const sessionKey = "session.id"
 
 func (s *Span) attr(names ...string) string { return text(s.Attributes, names...) }
 
-func (s *Span) session() string { return s.attr(sessionKey, "gen_ai.conversation.id") }
+// sessionKeys are where frameworks put a session's id, or where their users can.
+var sessionKeys = []string{
+	sessionKey, "gen_ai.conversation.id", adkPrefix + "session_id",
+	"ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.session_id", "ai.telemetry.metadata.session.id",
+	"ai.settings.context.sessionId", "ai.settings.context.session_id",
+}
+
+func (s *Span) session() string { return s.attr(sessionKeys...) }
 
 // Tokens returns the usage that the span reports.
 func (s *Span) Tokens() eval.Tokens {
@@ -157,22 +186,38 @@ func (s *Span) Tokens() eval.Tokens {
 	}
 }
 
-// classify names the span's part in the terms of the GenAI conventions, Traceloop or OpenInference.
+// toolNameKeys are the attributes that name a tool.
+var toolNameKeys = []string{"gen_ai.tool.name", "tool.name", "tool_name", "ai.toolCall.name", "mcp.tool.name"}
+
+var modelOperations = []string{"chat", "text_completion", "generate_content"}
+
+// classify names the span's part in the terms of the GenAI conventions, Traceloop, OpenInference or a dialect.
+// A span that names a tool, and is nothing else, is a call of it.
 func (s *Span) classify() Kind {
-	operation, traceloop, inference := s.attr("gen_ai.operation.name"), s.attr("traceloop.span.kind"), s.attr("openinference.span.kind")
-	switch {
-	case !s.arrived || s.body != nil && s.Name == s.scope:
+	if !s.arrived || s.body != nil && s.Name == s.scope {
 		return s.classifyContent()
+	}
+	for _, d := range dialects {
+		if kind := d.kind(s); kind != "" {
+			return kind
+		}
+	}
+	operation := strings.ToLower(s.attr("gen_ai.operation.name"))
+	traceloop, inference := strings.ToLower(s.attr("traceloop.span.kind")), strings.ToUpper(s.attr("openinference.span.kind"))
+	named := s.attr(toolNameKeys...) != ""
+	switch {
 	case operation == "execute_tool" || traceloop == "tool" || inference == "TOOL":
-		handoff := s.attr("tool.name") == "" && strings.HasPrefix(s.Name, "handoff")
+		handoff := !named && (s.Name == "handoff" || strings.HasPrefix(s.Name, "handoff "))
 		if handoff || s.wrapsCall() {
 			return Other
 		}
 		return Tool
-	case slices.Contains([]string{"chat", "text_completion", "generate_content"}, cmp.Or(operation, s.attr("llm.request.type"))) || inference == "LLM":
+	case slices.Contains(modelOperations, cmp.Or(operation, s.attr("llm.request.type"))) || inference == "LLM":
 		return Model
 	case operation == "invoke_agent" || traceloop == "workflow" || traceloop == "agent" || inference == "AGENT" || inference == "CHAIN":
 		return Agent
+	case named || s.attr("gen_ai.tool.call.id") != "" || s.toolInName() != "" || s.Name == "execute_tool" || s.Name == "ai.toolCall":
+		return Tool
 	}
 	return Other
 }
@@ -197,11 +242,12 @@ func (s *Span) classifyContent() Kind {
 
 // wrapsCall reports whether the span is LangGraph's hand-over to a tool, which the tool's own span follows.
 func (s *Span) wrapsCall() bool {
-	if len(s.in) == 0 {
+	const mark = "tool_call_with_context"
+	if len(s.in) == 0 || !bytes.Contains(s.in[0].value, []byte(mark)) {
 		return false
 	}
 	input := fields(Expand(s.in[0].value))
-	return text(input, "__type") == "tool_call_with_context" || text(fields(input.Get("inputs")), "__type") == "tool_call_with_context"
+	return text(input, "__type") == mark || text(fields(input.Get("inputs")), "__type") == mark
 }
 
 // within returns the nearest ancestor of this kind, or nil.
