@@ -36,6 +36,8 @@ type request struct {
 	body any
 	// wholeProject addresses the list of datasets in place of one of them.
 	wholeProject bool
+	// allProjects addresses the list of projects.
+	allProjects bool
 	// err is a mistake in the arguments, which call returns.
 	err error
 }
@@ -60,6 +62,9 @@ func params(pairs ...string) url.Values {
 }
 
 func (c *Client) address(r request) (string, error) {
+	if r.allProjects {
+		return c.endpoint + "/projects", nil
+	}
 	err := cmp.Or(r.err, dataset.CheckName("project", c.project))
 	address := fmt.Sprintf("%s/projects/%s/%s/datasets", c.endpoint, c.project, r.action)
 	if !r.wholeProject {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -44,7 +43,7 @@ func (c *Client) follow(link dataset.Link) (string, *http.Client) {
 
 // upload stores size bytes for a job on the dataset, and returns the file's id.
 func (c *Client) upload(ctx context.Context, name string, content io.ReaderAt, size int64, options ...CallOption) (string, error) {
-	link, err := call[dataset.Link](ctx, c, post("edit", name, "/files", map[string]int64{"size": size}))
+	link, err := c.UploadLink(ctx, name, size)
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +60,7 @@ func (c *Client) upload(ctx context.Context, name string, content io.ReaderAt, s
 
 // download copies one of a job's files to w.
 func (c *Client) download(ctx context.Context, name, file string, w io.Writer, options ...CallOption) error {
-	link, err := call[dataset.Link](ctx, c, get(name, "/files/"+url.PathEscape(file), nil))
+	link, err := c.DownloadLink(ctx, name, file, "")
 	if err != nil {
 		return err
 	}

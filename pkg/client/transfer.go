@@ -45,6 +45,7 @@ func (c *Client) Download(ctx context.Context, name, file string, w io.Writer, o
 }
 
 // Export writes a version, the draft or a template for it to w. An export that is refused writes nothing.
+// With a nil w the file is only made, for Download or DownloadLink to fetch.
 func (c *Client) Export(ctx context.Context, ref dataset.Ref, how dataset.ExportOptions, w io.Writer, options ...CallOption) (dataset.ExportResult, error) {
 	return c.export(ctx, post("read", ref.Name, "/exports", struct {
 		Version string `json:"version,omitempty"`
@@ -52,7 +53,7 @@ func (c *Client) Export(ctx context.Context, ref dataset.Ref, how dataset.Export
 	}{ref.Version, how}), w, options)
 }
 
-// ExportRun writes a finished run's results to w as csv or xlsx, an attempt a row.
+// ExportRun writes a finished run's results to w as csv or xlsx, an attempt a row. w may be nil, as for Export.
 func (c *Client) ExportRun(ctx context.Context, id string, format dataset.Format, w io.Writer, options ...CallOption) (dataset.ExportResult, error) {
 	r := post("read", "", "/run-exports", map[string]string{"run": id, "format": string(format)})
 	r.dataset, r.err = eval.DatasetOf(id)
@@ -61,7 +62,7 @@ func (c *Client) ExportRun(ctx context.Context, id string, format dataset.Format
 
 func (c *Client) export(ctx context.Context, r request, w io.Writer, options []CallOption) (dataset.ExportResult, error) {
 	result, err := runJob[dataset.ExportResult](ctx, c, r, options...)
-	if err != nil {
+	if err != nil || w == nil {
 		return result, err
 	}
 	return result, c.download(ctx, r.dataset, result.File, w, options...)
@@ -81,8 +82,7 @@ func (c *Client) AddMedia(ctx context.Context, name string, content io.ReaderAt,
 	if err != nil {
 		return "", err
 	}
-	stored, err := runJob[dataset.Media](ctx, c, post("edit", name, "/media", map[string]string{"file": file}), options...)
-	return stored.URL, err
+	return c.AddUploadedMedia(ctx, name, file, options...)
 }
 
 // Media returns the content behind a dataset.MediaScheme URL, checked against its hash.
@@ -91,7 +91,7 @@ func (c *Client) Media(ctx context.Context, name, url string) (content []byte, _
 	if !ok {
 		return nil, fault.New(fault.Invalid, "%.100q is not stored media, whose URLs start with %s", url, dataset.MediaScheme)
 	}
-	link, err := call[dataset.Link](ctx, c, get(name, "/media/"+sum, nil))
+	link, err := c.MediaLink(ctx, name, sum)
 	if err != nil {
 		return nil, err
 	}

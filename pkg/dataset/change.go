@@ -60,6 +60,8 @@ type ItemChange struct {
 	ID     string        `json:"id"`
 	Kind   ChangeKind    `json:"kind"`
 	Fields []FieldChange `json:"fields,omitempty"`
+	// Summary is the start of the values of a row that was added or removed, where ids are generated and say nothing.
+	Summary string `json:"summary,omitempty"`
 }
 
 // FieldChange is one value that differs. From or To is missing where the field is.

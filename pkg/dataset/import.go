@@ -68,6 +68,8 @@ type ImportResult struct {
 	Superseded RowProblems `json:"superseded"`
 	// Notes tells of choices that were made for the caller.
 	Notes []string `json:"notes,omitempty"`
+	// Remedies has the notes that name a parameter, as values, by their place in Notes.
+	Remedies map[int]*fault.Remedy `json:"remedies,omitempty"`
 }
 
 // RowProblems counts rows, and lists the first fault.MaxProblems problems that they have.

@@ -16,8 +16,9 @@ type Remedy struct {
 type Term struct {
 	Words string `json:"words,omitempty"`
 	// Parameter has the API's name for it, such as header_row. Value may be empty.
-	Parameter string `json:"parameter,omitempty"`
-	Value     string `json:"value,omitempty"`
+	Parameter string   `json:"parameter,omitempty"`
+	Value     string   `json:"value,omitempty"`
+	Choices   []string `json:"choices,omitempty"`
 	// Action is a noun and a verb, such as "column add".
 	Action    string   `json:"action,omitempty"`
 	Arguments []string `json:"arguments,omitempty"`
@@ -28,6 +29,9 @@ func Words(words string) Term { return Term{Words: words} }
 
 // Parameter returns the term for a request's parameter.
 func Parameter(name string) Term { return Term{Parameter: name} }
+
+// Choice returns the term for a parameter that takes one of some values, which a front may offer.
+func Choice(name string, values []string) Term { return Term{Parameter: name, Choices: values} }
 
 // Set returns the term for giving a parameter this value.
 func Set(name, value string) Term { return Term{Parameter: name, Value: value} }

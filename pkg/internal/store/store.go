@@ -103,4 +103,6 @@ type Linker interface {
 	// UploadURL accepts one PUT of exactly size bytes.
 	UploadURL(ctx context.Context, key string, size int64) (string, error)
 	DownloadURL(ctx context.Context, key string) (string, error)
+	// AttachmentURL is DownloadURL for a browser, which saves the blob under filename.
+	AttachmentURL(ctx context.Context, key, filename string) (string, error)
 }

@@ -147,6 +147,21 @@ func (c *Catalog) List(ctx context.Context, project string, tags []string, p sto
 	})
 }
 
+// Projects returns the names of the projects that have a dataset, in order.
+func (c *Catalog) Projects(ctx context.Context) ([]string, error) {
+	names := []string{}
+	for doc, err := range store.Scan[head](ctx, c.Store, store.Query{Table: store.Drafts, Partition: headPartition}) {
+		if err != nil {
+			return nil, err
+		}
+		if doc.Value.Exists {
+			names = append(names, doc.Value.Dataset.Project)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
 // Create makes an empty dataset.
 func (c *Catalog) Create(ctx context.Context, t Target, spec dataset.Spec) (dataset.Dataset, error) {
 	uid := store.NewID()

@@ -88,3 +88,13 @@ func (l *lease) release(ctx context.Context) {
 		_ = l.catalog.Store.Commit(context.WithoutCancel(ctx), store.Write{Key: l.key, Expect: <-l.lastTag, Delete: true})
 	}
 }
+
+// InTurn runs work while no other call with the same purpose does, for the same dataset.
+func (c *Catalog) InTurn(ctx context.Context, t Target, purpose string, work func() error) error {
+	turn := lease{catalog: c, key: store.Key{Table: store.Drafts, Partition: "lease", Sort: t.Path() + "#" + purpose}}
+	defer turn.release(ctx)
+	if err := turn.await(ctx, true); err != nil {
+		return err
+	}
+	return work()
+}

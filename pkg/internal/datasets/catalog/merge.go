@@ -66,6 +66,13 @@ func (g *merger) revisionOf(row staged) int64 {
 	return 0
 }
 
+func (g *merger) summary(data []byte) string {
+	if g.changes.Truncated {
+		return ""
+	}
+	return diff.Summary(g.stage.layout, data)
+}
+
 func (g *merger) run() (*Snapshot, error) {
 	merge := g.mergeInPlace
 	if g.Mode == dataset.Replace {
@@ -159,10 +166,10 @@ func (g *merger) mergeInPlace() error {
 func (g *merger) edit(old entry) error {
 	if _, ok := g.deleted[old.ID]; ok {
 		g.deleted[old.ID] = true
-		g.changes.Removed(old.ID)
+		g.changes.Removed(old.ID, g.summary(old.Data))
 		return nil
 	}
-	i, ok := g.stage.byID[old.ID]
+	i, ok := g.stage.answering(old.Item)
 	if !ok {
 		return g.out.add(old)
 	}
@@ -220,7 +227,7 @@ func (g *merger) addNew(row staged) error {
 	if err != nil {
 		return err
 	}
-	g.changes.Added(row.ID)
+	g.changes.Added(row.ID, g.summary(data))
 	return g.out.addHashed(entry{Item: dataset.Item{ID: row.ID, Data: data}}, row.hash)
 }
 
@@ -265,7 +272,7 @@ func (g *merger) replace() error {
 
 // match finds the row that takes an item's place: the one with its id, or else one without an id and with its content.
 func (g *merger) match(old entry) (staysWithoutRow bool, _ error) {
-	i, ok := g.stage.byID[old.ID]
+	i, ok := g.stage.answering(old.Item)
 	if !ok && len(g.unnamed) > 0 {
 		h := sha256.Sum256(old.Data)
 		if same := g.unnamed[h]; len(same) > 0 {
@@ -277,7 +284,7 @@ func (g *merger) match(old entry) (staysWithoutRow bool, _ error) {
 		if newer && g.conflict(fault.Problem{Item: old.ID, Message: "was added or edited after this file was exported, and is not in it"}) {
 			return true, nil
 		}
-		g.changes.Removed(old.ID)
+		g.changes.Removed(old.ID, g.summary(old.Data))
 		return false, nil
 	}
 	g.changes.Reordered, g.lastPlace = g.changes.Reordered || i < g.lastPlace, i

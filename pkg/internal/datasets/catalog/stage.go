@@ -25,6 +25,8 @@ type Row struct {
 	Mark     string
 	// LastWins lets the row replace an earlier one with its id. Otherwise it is refused.
 	LastWins bool
+	// MayBeCopy makes the row a new item if an earlier one has its id, as after copying a row of an export.
+	MayBeCopy bool
 }
 
 // staged is a Row without its data, which is in the spool.
@@ -47,7 +49,9 @@ type Stage struct {
 	rows       []staged
 	byID       map[string]int
 	superseded []fault.Problem
-	bytes      int64
+	// copies has the places of the rows that repeated an id, by that id.
+	copies map[string][]int
+	bytes  int64
 
 	file    spool.File
 	written int64
@@ -57,7 +61,7 @@ type Stage struct {
 // NewStage returns a stage for rows of the layout that the draft will have. Close it when done.
 func NewStage(layout dataset.Layout) (*Stage, error) {
 	validator, err := dataset.NewValidator(layout)
-	return &Stage{layout: layout, validator: validator, byID: map[string]int{}}, err
+	return &Stage{layout: layout, validator: validator, byID: map[string]int{}, copies: map[string][]int{}}, err
 }
 
 // Close frees the stage's disk space.
@@ -77,6 +81,10 @@ func (s *Stage) Add(row Row) ([]fault.Problem, error) {
 	}
 	if len(problems) > 0 {
 		return problems, nil
+	}
+	if _, repeated := s.byID[item.ID]; repeated && row.MayBeCopy {
+		s.copies[item.ID] = append(s.copies[item.ID], len(s.rows))
+		item.ID, row.Mark, row.Exported = "", "", false
 	}
 	// Cloned, so that a short id does not keep the whole line that it was cut from in memory.
 	row.Item, row.Mark = dataset.Item{ID: strings.Clone(item.ID)}, strings.Clone(row.Mark)
@@ -102,6 +110,36 @@ func (s *Stage) Add(row Row) ([]fault.Problem, error) {
 		return nil, err
 	}
 	return nil, s.spool(item.Data)
+}
+
+// Copies counts the rows that became new items because they repeated an id.
+func (s *Stage) Copies() (count int) {
+	for _, places := range s.copies {
+		count += len(places)
+	}
+	return count
+}
+
+// answering returns the place of the row with an item's id. If a copy of that row is the one that still has the
+// item's content, as when the changed row was pasted above it, the two trade ids first.
+func (s *Stage) answering(old dataset.Item) (place int, found bool) {
+	place, found = s.byID[old.ID]
+	copies := s.copies[old.ID]
+	if len(copies) == 0 {
+		return place, found
+	}
+	stored := sha256.Sum256(old.Data)
+	same := slices.IndexFunc(copies, func(i int) bool { return s.rows[i].hash == stored })
+	if same < 0 || s.rows[place].hash == stored {
+		return place, true
+	}
+	other := copies[same]
+	a, b := &s.rows[place], &s.rows[other]
+	a.Row, b.Row = b.Row, a.Row
+	a.Line, b.Line = b.Line, a.Line
+	a.generated, b.generated = true, false
+	s.byID[a.ID], s.byID[b.ID], copies[same] = place, other, place
+	return other, true
 }
 
 // AddChecked is Add for a row that brings no media with it, so the dataset must hold what it refers to.

@@ -2,14 +2,17 @@
 package diff
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"iter"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/text"
 )
 
 // What Compare lists. Its counts have no limit.
@@ -34,15 +37,15 @@ func NewList(changes, bytes int) *List {
 }
 
 // Added notes a new item.
-func (l *List) Added(id string) {
+func (l *List) Added(id, summary string) {
 	l.Counts.Added++
-	l.list(dataset.ItemChange{ID: id, Kind: dataset.Added})
+	l.list(dataset.ItemChange{ID: id, Kind: dataset.Added, Summary: summary})
 }
 
 // Removed notes an item that is gone.
-func (l *List) Removed(id string) {
+func (l *List) Removed(id, summary string) {
 	l.Counts.Removed++
-	l.list(dataset.ItemChange{ID: id, Kind: dataset.Removed})
+	l.list(dataset.ItemChange{ID: id, Kind: dataset.Removed, Summary: summary})
 }
 
 // Changed notes an item's old and new data. It keeps no reference to either.
@@ -53,7 +56,7 @@ func (l *List) Changed(id string, from, to json.RawMessage) {
 	}
 	fields := dataset.DiffFields(from, to)
 	for i, field := range fields {
-		fields[i].From, fields[i].To = shorten(field.From), shorten(field.To)
+		fields[i].From, fields[i].To = shortenBoth(field.From, field.To)
 	}
 	l.list(dataset.ItemChange{ID: id, Kind: dataset.Changed, Fields: fields})
 }
@@ -66,6 +69,44 @@ func (l *List) list(change dataset.ItemChange) {
 	if l.Truncated = l.bytes < 0 || len(l.Changes) == l.room; !l.Truncated {
 		l.Changes = append(l.Changes, change)
 	}
+}
+
+// shortenBoth leaves out what two long texts share before it cuts them, so that a late change is still in what is left.
+func shortenBoth(from, to json.RawMessage) (_, _ json.RawMessage) {
+	const context = 300
+	if from == nil || to == nil || max(len(from), len(to)) <= maxValueBytes {
+		return shorten(from), shorten(to)
+	}
+	before, after := text.Changes(jsonval.Text(from), jsonval.Text(to), context)
+	return shorten(joined(before)), shorten(joined(after))
+}
+
+func joined(spans []text.Span) json.RawMessage {
+	var whole strings.Builder
+	for _, span := range spans {
+		whole.WriteString(text.Clip(span.Text, maxValueBytes/4))
+	}
+	return jsonval.Quote(whole.String())
+}
+
+// Summary returns the start of a row's values if its id is generated, and otherwise nothing.
+func Summary(layout dataset.Layout, data json.RawMessage) string {
+	const perValue, inAll = 80, 200
+	if !generatesIDs(layout) {
+		return ""
+	}
+	var values []string
+	cells, _ := jsonval.Members(data)
+	for _, cell := range cells {
+		if value := jsonval.Text(cell.Value); value != "" && !jsonval.Absent(cell.Value) {
+			values = append(values, text.Clip(value, perValue))
+		}
+	}
+	return text.Clip(strings.Join(values, " · "), inAll)
+}
+
+func generatesIDs(layout dataset.Layout) bool {
+	return layout.Schema == dataset.Table && layout.Key == ""
 }
 
 func shorten(value json.RawMessage) json.RawMessage {
@@ -129,11 +170,12 @@ func Compare(from, to Side) (dataset.Diff, error) {
 	if err := list.describe(from.Items, held); err != nil {
 		return dataset.Diff{}, err
 	}
-	if generated := func(v dataset.Version) bool { return v.Schema == dataset.Table && v.Key == "" }; generated(from.Version) || generated(to.Version) {
+	if generatesIDs(from.Version.Layout) || generatesIDs(to.Version.Layout) {
 		pairByContent(before, added)
 	}
-	unmatched(added, list.Added)
-	unmatched(before, list.Removed)
+	if err := cmp.Or(to.unmatched(added, list.Added), from.unmatched(before, list.Removed)); err != nil {
+		return dataset.Diff{}, err
+	}
 
 	d := list.Diff
 	d.Changed, d.Truncated = d.Changed+unlisted, d.Truncated || unlisted > 0
@@ -176,10 +218,26 @@ func pairByContent(before, added []summary) {
 	}
 }
 
-func unmatched(summaries []summary, note func(id string)) {
-	for _, s := range summaries {
-		if !s.matched {
-			note(s.id)
+// unmatched notes the side's items that found no partner. It reads them again only if they need a Summary.
+func (s Side) unmatched(summaries []summary, note func(id, summary string)) error {
+	summaries = slices.DeleteFunc(summaries, func(item summary) bool { return item.matched })
+	noted := 0
+	if generatesIDs(s.Version.Layout) && len(summaries) > 0 {
+		for item, err := range s.Items {
+			if err != nil {
+				return err
+			}
+			if item.ID == summaries[noted].id {
+				note(item.ID, Summary(s.Version.Layout, item.Data))
+				noted++
+			}
+			if noted == min(len(summaries), maxChanges) {
+				break
+			}
 		}
 	}
+	for _, item := range summaries[noted:] {
+		note(item.id, "")
+	}
+	return nil
 }

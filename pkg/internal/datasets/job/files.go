@@ -51,11 +51,15 @@ func (s *Service) UploadLink(ctx context.Context, t catalog.Target, size int64) 
 	return link, err
 }
 
-// DownloadLink returns the address to GET a file from.
-func (s *Service) DownloadLink(ctx context.Context, t catalog.Target, file string) (dataset.Link, error) {
+// DownloadLink returns the address to GET a file from. A browser saves it as saveAs, unless that is empty.
+func (s *Service) DownloadLink(ctx context.Context, t catalog.Target, file, saveAs string) (dataset.Link, error) {
 	key, err := s.fileKey(ctx, t, file)
 	link := dataset.Link{File: file, URL: route(t, "read", file)}
-	if linker, ok := s.Store.Blobs.(store.Linker); ok && err == nil {
+	switch linker, direct := s.Store.Blobs.(store.Linker); {
+	case err != nil || !direct:
+	case saveAs != "":
+		link.URL, err = linker.AttachmentURL(ctx, key, saveAs)
+	default:
 		link.URL, err = linker.DownloadURL(ctx, key)
 	}
 	return link, err

@@ -189,7 +189,7 @@ func (f *File) frame(all rows) error {
 		}
 	}
 	if titles > 0 {
-		f.Notes = append(f.Notes, fmt.Sprintf("took %s %d as the header and left out what is above it; --header-row names another", unit, header.Line))
+		f.Advise(fmt.Sprintf("took %s %d as the header and left out what is above it", unit, header.Line), "%s names another", fault.Parameter("header_row"))
 	}
 	f.Reading.HeaderRow, f.Rows = header.Line, f.body(all, header.Line)
 	return nil

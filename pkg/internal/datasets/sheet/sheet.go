@@ -76,6 +76,8 @@ type File struct {
 	Header []string
 	// Notes tells of choices that the user may want to overrule.
 	Notes []string
+	// Remedies has the notes that name a parameter, by their place in Notes.
+	Remedies map[int]*fault.Remedy
 	// Archive is set for a zip.
 	Archive *Archive
 	// Rows yields all but blank rows, and can be ranged over more than once.
@@ -157,4 +159,14 @@ func produce(read func(emit func(Row) bool) error) rows {
 			yield(Row{}, err)
 		}
 	}
+}
+
+// Advise adds a note that ends with what to do. Each %s in advice stands for one of terms.
+func (f *File) Advise(finding, advice string, terms ...fault.Term) {
+	note := fault.Problem{Message: finding}.Advise(advice, terms...)
+	if f.Remedies == nil {
+		f.Remedies = map[int]*fault.Remedy{}
+	}
+	f.Remedies[len(f.Notes)] = note.Remedy
+	f.Notes = append(f.Notes, note.Message)
 }

@@ -53,10 +53,10 @@ func (f *File) choose(tabs []tab) error {
 	}
 	if len(used) > 1 && widths[0] == 1 && widths[1] > 1 {
 		return fault.New(fault.Invalid, "the first sheet, %q, has one column and may be only a cover", used[0].name).
-			Advise("name the sheet to read with %s (the workbook has: %s)", sheetParameter, fault.Words(names))
+			Advise("name the sheet to read with %s (the workbook has: %s)", fault.Choice("sheet", f.Sheets), fault.Words(names))
 	}
 	if len(used) > 1 {
-		f.Notes = append(f.Notes, fmt.Sprintf("read only the sheet %q (of: %s); --sheet names another", used[0].name, names))
+		f.Advise(fmt.Sprintf("read only the sheet %q (of: %s)", used[0].name, names), "%s names another", sheetParameter)
 	}
 	chosen := append(used, tabs[0])[0]
 	f.Reading.Sheet = chosen.name

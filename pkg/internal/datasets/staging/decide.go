@@ -26,12 +26,21 @@ func (s *Service) Discard(ctx context.Context, t catalog.Target, selection datas
 	return s.decide(ctx, t, selection, false)
 }
 
-// decide changes the draft before the batches, so that an interruption between the two loses nothing.
-func (s *Service) decide(ctx context.Context, t catalog.Target, selection dataset.Selection, accept bool) (dataset.Review, error) {
+// decide takes turns with other reviewers, so that of two decisions about one item the second is refused.
+func (s *Service) decide(ctx context.Context, t catalog.Target, selection dataset.Selection, accept bool) (result dataset.Review, _ error) {
 	d, err := s.Catalog.Find(ctx, t)
 	if err != nil {
-		return dataset.Review{}, err
+		return result, err
 	}
+	err = s.Catalog.InTurn(ctx, t, "review", func() error {
+		result, err = s.carryOut(ctx, t, d, selection, accept)
+		return err
+	})
+	return result, err
+}
+
+// carryOut changes the draft before the batches, so that an interruption between the two loses nothing.
+func (s *Service) carryOut(ctx context.Context, t catalog.Target, d dataset.Dataset, selection dataset.Selection, accept bool) (dataset.Review, error) {
 	request := jsonval.Encode([]any{access.From(ctx).Principal(), t.Key, selection, accept})
 	receipt, err := store.GetOrZero[dataset.Review](ctx, s.Store, key(d.UID, "reviewed#"+store.Sum(request)))
 	if err != nil || receipt.Tag != "" {

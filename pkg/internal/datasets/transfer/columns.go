@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
@@ -70,6 +71,9 @@ func planChange(layout *dataset.Layout, change dataset.ColumnChange) (rowEdit, e
 		layout.Key = column.Name
 	}
 	return func(row jsonval.Object) (_ jsonval.Object, err error) {
+		if column.Type != old.Type && isBlank(row.Get(old.Name)) && column.Type.Check(row.Get(old.Name)) != nil {
+			return row.Without(old.Name), nil // as an import reads an empty cell of that type
+		}
 		for i, cell := range row {
 			if cell.Name == old.Name {
 				row[i].Name = column.Name
@@ -109,6 +113,10 @@ func changed(c dataset.Column, change dataset.ColumnChange) dataset.Column {
 		c.JSONSchema = change.JSONSchema
 	}
 	return c
+}
+
+func isBlank(value json.RawMessage) bool {
+	return len(value) > 0 && strings.TrimSpace(jsonval.Text(value)) == ""
 }
 
 // convert gives a value another type, if that loses nothing: "7" becomes 7, but "007" does not.

@@ -245,7 +245,10 @@ func (im *importer) identify(row *catalog.Row, members jsonval.Object) {
 			row.ID = jsonval.Text(key)
 		}
 	}
-	row.LastWins = row.Exported || im.Mode == dataset.Upsert
+	// An export has each id once, so a repeat among marked rows is a copy that must not replace its original.
+	marked := row.Mark != ""
+	row.LastWins = !marked && (row.Exported || im.Mode == dataset.Upsert)
+	row.MayBeCopy = marked && im.layout.Key == ""
 }
 
 func (im *importer) apply(ctx context.Context, c *catalog.Catalog) (catalog.Applied, error) {
@@ -273,13 +276,16 @@ func (im *importer) result(applied catalog.Applied) dataset.ImportResult {
 	}
 	file := im.source
 	if im.Mode == dataset.Replace && im.refused.Rows > 0 && applied.Removed > 0 {
-		file.Notes = append(file.Notes, "replace also removes the items whose rows are refused; --mode upsert would keep them")
+		file.Advise("replace also removes the items whose rows are refused", "%s would keep them", fault.Set("mode", string(dataset.Upsert)))
+	}
+	if copies := im.stage.Copies(); copies > 0 {
+		file.Notes = append(file.Notes, fmt.Sprintf("rows that were copied within the export are new items (%d), and their originals stay", copies))
 	}
 	if ids := applied.Reverted; len(ids) > 0 {
 		file.Notes = append(file.Notes, fmt.Sprintf("the file undoes later edits, and may be an old copy (items that go back to an earlier content: %d, such as %q)", len(ids), ids[:min(len(ids), 10)]))
 	}
 	return dataset.ImportResult{
-		WriteResult: applied.WriteResult, Format: file.Format, Reading: file.Reading, Sheets: file.Sheets, Notes: file.Notes,
+		WriteResult: applied.WriteResult, Format: file.Format, Reading: file.Reading, Sheets: file.Sheets, Notes: file.Notes, Remedies: file.Remedies,
 		Layout: im.layout, Mapping: im.mapping(), Rows: file.rows, Preview: im.preview,
 		Refused: im.refused.RowProblems, Conflicts: listed(applied.Conflicts), Superseded: listed(im.stage.Superseded()),
 	}

@@ -160,10 +160,12 @@ func (im *importer) explain(column dataset.Column, place int) {
 		return
 	}
 	if s.unnamed[place] && !im.NoHeader && column.Name == s.fields[place].heading {
-		s.Notes = append(s.Notes, fmt.Sprintf("%s has values but no heading; --map renames it, and --header-row names another header", column.Name))
+		s.Advise(column.Name+" has values but no heading", "%s renames it, and %s names another header",
+			fault.Parameter("map"), fault.Parameter("header_row"))
 	}
 	if column.Type == dataset.String && !s.fields[place].declared && seen.texts > 0 && seen.numbers >= seen.texts {
-		s.Notes = append(s.Notes, fmt.Sprintf("%s is mostly numbers but was kept as text, because of %s; --type %[1]s=float converts it, and names each cell that it cannot", column.Name, seen.firstText))
+		s.Advise(fmt.Sprintf("%s is mostly numbers but was kept as text, because of %s", column.Name, seen.firstText),
+			"%s converts it, and names each cell that it cannot", fault.Set("type", column.Name+"=float"))
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"path"
 	"regexp"
 	"strings"
@@ -116,7 +115,9 @@ func (in *incoming) resolve(kind, relative string) (string, error) {
 	}
 	// Not every audio and video format can be recognised, and one container can hold either.
 	isImage := strings.HasPrefix(file.mime, "image/")
-	if strings.HasPrefix(file.mime, "text/") || isImage != (kind == "image") {
+	mistagged := strings.HasPrefix(file.mime, "text/") || isImage != (kind == "image")
+	// An export names each file by its hash. What a dataset held comes back, whatever its format.
+	if exported := in.offered[file.url] == name; mistagged && !exported {
 		return "", fmt.Errorf("refers to %.100q as %s, but its content is %s; correct the tag or the file", relative, kind, file.mime)
 	}
 	in.offered[file.url] = name
@@ -133,8 +134,8 @@ func (in *incoming) hash(name string) (file hashedFile, _ error) {
 	}
 	defer body.Close()
 	content := bufio.NewReader(body)
-	head, _ := content.Peek(512) // an error is met again below
-	file.mime, _, _ = strings.Cut(http.DetectContentType(head), ";")
+	head, _ := content.Peek(media.SniffBytes) // an error is met again below
+	file.mime = media.Type(head)
 	if file.url, err = media.URL(content); err == nil {
 		in.hashed[name] = file
 	}

@@ -40,9 +40,10 @@ func (s *server) fileRoutes() {
 	route(s, "startDownload", "GET", read.path("/files/{file}"), "Get an address to GET a job's file from",
 		func(ctx context.Context, in *struct {
 			OnDataset
-			File string `path:"file"`
+			File   string `path:"file"`
+			SaveAs string `query:"save_as" maxLength:"200" doc:"The name under which a browser saves it"`
 		}) (dataset.Link, error) {
-			return s.Jobs.DownloadLink(ctx, in.target(), in.File)
+			return s.Jobs.DownloadLink(ctx, in.target(), in.File, in.SaveAs)
 		})
 	if _, direct := s.Config.Store.Blobs.(store.Linker); !direct {
 		s.stream("PUT "+edit.path("/files/{file}/content"), s.upload)

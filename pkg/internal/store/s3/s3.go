@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"mime"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -120,7 +121,17 @@ func (b *Blobs) UploadURL(ctx context.Context, key string, size int64) (string, 
 
 // DownloadURL implements store.Linker. The address lasts 15 minutes.
 func (b *Blobs) DownloadURL(ctx context.Context, key string) (string, error) {
-	request, err := b.signer.PresignGetObject(ctx, &s3.GetObjectInput{Bucket: b.bucket, Key: &key})
+	return b.presignGet(ctx, &s3.GetObjectInput{Bucket: b.bucket, Key: &key})
+}
+
+// AttachmentURL implements store.Linker. The address lasts 15 minutes.
+func (b *Blobs) AttachmentURL(ctx context.Context, key, filename string) (string, error) {
+	disposition := mime.FormatMediaType("attachment", map[string]string{"filename": filename})
+	return b.presignGet(ctx, &s3.GetObjectInput{Bucket: b.bucket, Key: &key, ResponseContentDisposition: &disposition})
+}
+
+func (b *Blobs) presignGet(ctx context.Context, input *s3.GetObjectInput) (string, error) {
+	request, err := b.signer.PresignGetObject(ctx, input)
 	if err != nil {
 		return "", err
 	}
