@@ -20,7 +20,7 @@ func (a *app) runCompare() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(result, func(w io.Writer) { _ = report.Comparison(w, result.Runs, result.Comparisons) }) // w is a buffer
+			return a.print(result, func(w io.Writer) { _ = report.Comparison(w, result.Runs, result.Comparisons, result.Agreements) }) // w is a buffer
 		})
 	cmd.Flags().Float64Var(&alpha, "alpha", eval.DefaultAlpha, "the p-value below which a drop is a regression")
 	return cmd

@@ -80,12 +80,24 @@ func (f *reportFlags) discardOld() error {
 func (a *app) report(ctx context.Context, c *client.Client, run eval.Run, f reportFlags) error {
 	if f.junit != "-" && f.html != "-" && f.markdown != "-" {
 		var text bytes.Buffer
+		shown := struct {
+			eval.Run
+			Agreement *eval.Agreement `json:"agreement,omitempty"`
+		}{Run: run}
 		if !a.json {
 			if err := report.Terminal(ctx, &text, c, run); err != nil {
 				return err
 			}
+		} else if run.Total() > 0 {
+			agreement, err := c.Agreement(ctx, run.ID)
+			if err != nil {
+				return err
+			}
+			if agreement.Labels > 0 {
+				shown.Agreement = &agreement
+			}
 		}
-		if err := a.print(run, func(w io.Writer) { _, _ = text.WriteTo(w) }); err != nil {
+		if err := a.print(shown, func(w io.Writer) { _, _ = text.WriteTo(w) }); err != nil {
 			return err
 		}
 	}

@@ -146,6 +146,9 @@ func printAttempt(w io.Writer, attempt eval.Attempt) {
 		line("Ended", string(t.Stop))
 	}
 	for _, score := range attempt.Scores {
+		if score.Advisory {
+			score.Evaluator += " (advisory)"
+		}
 		line(string(score.Outcome), strings.TrimSuffix(score.Evaluator+": "+score.Reason, ": "))
 		for _, finding := range score.Findings {
 			line("", fmt.Sprintf("%s: %s: %s", finding.Outcome, finding.Subject, finding.Reason))
@@ -154,7 +157,7 @@ func printAttempt(w io.Writer, attempt eval.Attempt) {
 			line("", fmt.Sprintf("was %s; overruled by %s: %s", by.Original, by.Author, by.Note))
 		}
 	}
-	if len(attempt.Scores) == 0 {
+	if len(attempt.Scores) == 0 || attempt.BrokeOff != "" || attempt.Outcome == eval.Error {
 		line("Reason", attempt.Reason)
 	}
 }

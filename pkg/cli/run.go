@@ -21,7 +21,7 @@ func (a *app) runCommands() []*cobra.Command {
 		a.gatingCommand("resume", "Carry on with an interrupted run, and exit by its verdict", (*client.Client).ResumeRun),
 		a.gatingCommand("retry", "Repeat only a run's errored attempts in a child run, and exit by its verdict",
 			func(c *client.Client, ctx context.Context, id string) (eval.Run, error) { return c.RetryRun(ctx, id) }),
-		a.runRescore(), a.runCancel(), a.runApprove(), a.runOverrule(),
+		a.runRescore(), a.runCancel(), a.runApprove(), a.runOverrule(), a.runLabels(),
 	}
 }
 
@@ -35,7 +35,7 @@ func (a *app) gatingCommand(verb, short string, start func(*client.Client, conte
 }
 
 func (a *app) runRescore() *cobra.Command {
-	var baseline string
+	var baseline, version string
 	var f gateFlags
 	cmd := a.command("rescore RUN [SUITE.yaml]", "Score a run's transcripts again in a child run, with no agent call",
 		"  evalgate run rescore "+exampleRun+" stricter.yaml", cobra.RangeArgs(1, 2),
@@ -46,11 +46,12 @@ func (a *app) runRescore() *cobra.Command {
 					return err
 				}
 			}
-			req.Baseline = baseline
+			req.Baseline, req.Version = baseline, version
 			run, err := c.RescoreRun(ctx, args[0], req)
 			return a.gate(ctx, c, run, err, f)
 		})
 	cmd.Flags().StringVar(&baseline, "baseline", "", "compare with this `run`, or with approved")
+	cmd.Flags().StringVar(&version, "version", "", "score against this `version` of the dataset, if it asks the same")
 	return f.register(cmd)
 }
 
@@ -76,6 +77,9 @@ func (a *app) runApprove() *cobra.Command {
 			approval, err := c.ApproveRun(ctx, args[0])
 			if err != nil {
 				return err
+			}
+			if approval.Warning != "" {
+				a.note("Warning: %s", approval.Warning)
 			}
 			return a.print(approval, func(w io.Writer) { fmt.Fprintf(w, "%s is the baseline of suite %q\n", approval.Run, approval.Suite) })
 		})

@@ -43,13 +43,19 @@ func (f *importFlags) register(cmd *cobra.Command) []string {
 	flags.StringVar(&f.refusedFile, "refused", "", "the `file` that lists skipped rows (default NAME.refused.csv)")
 	flags.StringArrayVar(&f.mappings, "map", nil, "send a heading to a column, as FROM=TO; FROM= leaves it out (repeatable)")
 	flags.StringArrayVar(&f.types, "type", nil, "declare a column's type, as COLUMN=T (repeatable)")
-	flags.StringVar(&f.Sheet, "sheet", "", "the workbook's sheet (default: the first that is not empty)")
-	flags.IntVar(&f.HeaderRow, "header-row", 0, "the `row` that has the headings, from 1")
-	flags.BoolVar(&f.NoHeader, "no-header", false, "the file has no headings")
-	flags.StringVar(&f.Delimiter, "delimiter", "", "the character between cells, or tab")
-	flags.StringVar(&f.Encoding, "encoding", "", "the encoding of a file that is not UTF-8, such as gbk")
-	cmd.MarkFlagsMutuallyExclusive("header-row", "no-header")
+	readingFlags(cmd, &f.Reading)
 	return []string{"dry-run", "skip-invalid", "refused", "map", "type", "sheet", "header-row", "no-header", "delimiter", "encoding"}
+}
+
+// readingFlags are those of any command that reads a table.
+func readingFlags(cmd *cobra.Command, reading *dataset.Reading) {
+	flags := cmd.Flags()
+	flags.StringVar(&reading.Sheet, "sheet", "", "the workbook's sheet (default: the first that is not empty)")
+	flags.IntVar(&reading.HeaderRow, "header-row", 0, "the `row` that has the headings, from 1")
+	flags.BoolVar(&reading.NoHeader, "no-header", false, "the file has no headings")
+	flags.StringVar(&reading.Delimiter, "delimiter", "", "the character between cells, or tab")
+	flags.StringVar(&reading.Encoding, "encoding", "", "the encoding of a file that is not UTF-8, such as gbk")
+	cmd.MarkFlagsMutuallyExclusive("header-row", "no-header")
 }
 
 func (f *importFlags) parse() error {

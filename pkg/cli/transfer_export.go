@@ -126,11 +126,19 @@ func (a *app) exportCommand(use, short, example string, template bool, formats .
 
 func (a *app) runExport() *cobra.Command {
 	f := exportFlags{formats: sheet.Names(sheet.Format.Tabular)}
-	return f.register(a.command("export RUN", "Write a run's results to a spreadsheet, an attempt a row",
+	var labels bool
+	var evaluators []string
+	cmd := a.command("export RUN", "Write a run's results to a spreadsheet, an attempt a row",
 		"  evalgate run export support-20260101120000-k3v9x2ab -o results.xlsx", cobra.ExactArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			return a.export(f, func(format dataset.Format, w io.Writer) (dataset.ExportResult, error) {
+				if labels || evaluators != nil {
+					return c.ExportLabelSheet(ctx, args[0], format, evaluators, w, a.progress())
+				}
 				return c.ExportRun(ctx, args[0], format, w, a.progress())
 			})
-		}))
+		})
+	cmd.Flags().BoolVar(&labels, "labels", false, "write a sheet for people's verdicts, which run labels reads")
+	cmd.Flags().StringArrayVar(&evaluators, "evaluator", nil, "write that sheet for this evaluator (repeatable; default: the judges)")
+	return f.register(cmd)
 }

@@ -12,6 +12,8 @@ import (
 type RunComparison struct {
 	Runs        []eval.Run        `json:"runs"`
 	Comparisons []eval.Comparison `json:"comparisons"`
+	// Agreements has one for each run whose transcripts have labels.
+	Agreements []eval.Agreement `json:"agreements,omitempty"`
 }
 
 // CompareRuns compares finished runs with the first of them, as the gate would, and lists every scenario that changed.
@@ -35,6 +37,15 @@ func (c *Client) CompareRuns(ctx context.Context, ids []string, alpha float64) (
 		}
 		result.Runs = append(result.Runs, candidate.Run)
 		result.Comparisons = append(result.Comparisons, verdict.Compare(baseline, candidate, alpha))
+	}
+	for _, id := range ids {
+		agreement, err := c.Agreement(ctx, id)
+		if err != nil {
+			return RunComparison{}, err
+		}
+		if agreement.Labels > 0 {
+			result.Agreements = append(result.Agreements, agreement)
+		}
 	}
 	return result, nil
 }

@@ -72,8 +72,8 @@ func (c *Client) RetryRun(ctx context.Context, id string, options ...CallOption)
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/retry", nil), id), options...)
 }
 
-// RescoreRun starts a child run that scores the stored transcripts, with no agent call. Of req, Suite, Name and
-// Baseline apply. Without a Suite the run's own evaluators are used.
+// RescoreRun starts a child run that scores the stored transcripts, with no agent call. Of req, Suite, Name, Version
+// and Baseline apply, and the run's notes name what could not. Without a Suite the run's own evaluators are used.
 func (c *Client) RescoreRun(ctx context.Context, id string, req eval.Request, options ...CallOption) (eval.Run, error) {
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/rescore", req), id), options...)
 }

@@ -25,6 +25,14 @@ type Attempt struct {
 	// Reason says why the attempt did not pass.
 	Reason string  `json:"reason,omitempty"`
 	Scores []Score `json:"scores,omitempty"`
+	// BrokeOff is the error that ended the conversation, if the turns before it had already broken a rule.
+	// Such an attempt never passes, whatever is overruled.
+	BrokeOff string `json:"broke_off,omitempty"`
+	// Retries counts the child runs that tried the attempt again.
+	Retries int `json:"retries,omitempty"`
+	// TimedOut reports that a reply did not come in time, and EarlierTimeoutsMS has the latency of each earlier try that ended so.
+	TimedOut          bool    `json:"timed_out,omitempty"`
+	EarlierTimeoutsMS []int64 `json:"earlier_timeouts_ms,omitempty"`
 	// Restarts counts the sessions that were abandoned because a worker stopped.
 	Restarts  int   `json:"restarts,omitempty"`
 	LatencyMS int64 `json:"latency_ms"`
@@ -45,10 +53,20 @@ type Score struct {
 	Findings []Finding `json:"findings,omitempty"`
 	// Judged reports that a model gave the outcome.
 	Judged bool `json:"judged,omitempty"`
+	// Advisory reports that the score has no say in the attempt's outcome.
+	Advisory bool `json:"advisory,omitempty"`
 	// Raw is a judge's answer that could not be used.
 	Raw string `json:"raw,omitempty"`
 	// Overruled is set when a person's annotation has replaced Outcome. It keeps the original.
 	Overruled *Annotation `json:"overruled,omitempty"`
+}
+
+// Original returns the evaluator's own outcome, whatever a person has put in its place.
+func (s Score) Original() Outcome {
+	if s.Overruled != nil {
+		return s.Overruled.Original
+	}
+	return s.Outcome
 }
 
 // Finding is the verdict on one part of a score.
@@ -88,6 +106,8 @@ type Transcript struct {
 	Stop    Stop    `json:"stop,omitempty"`
 	// Error says why the conversation broke off, when Stop is StopError.
 	Error string `json:"error,omitempty"`
+	// TimedOutMS is how long the reply to the turn after Turns was awaited, if that is why.
+	TimedOutMS int64 `json:"timed_out_ms,omitempty"`
 	// ActorReasoning is the simulated user's last thought, the one that sent no message.
 	ActorReasoning string    `json:"actor_reasoning,omitempty"`
 	Spend          Spend     `json:"spend,omitzero"`

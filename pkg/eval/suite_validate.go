@@ -65,7 +65,7 @@ func (s Suite) problems() []fault.Problem {
 	for i, e := range s.Evaluators {
 		v.require(e.Type != "latency" || s.Agent.Kind() != AgentRecorded, fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
 	}
-	v.gate(s.Gate)
+	v.gate(s.Gate, s.Evaluators)
 	return v.problems
 }
 
@@ -102,21 +102,4 @@ func (v *validator) request(a Agent) {
 		`is not valid JSON; every placeholder needs quotes, as in {"prompt": "{{input}}"}, and still keeps its value's type`)
 	v.require(placeholder.Names(string(body)+string(jsonval.Encode(a.Headers))) != nil, "agent.request",
 		`has no placeholder, so every scenario would send the same; write "{{input}}" where the user's message goes`)
-}
-
-func (v *validator) gate(g *Gate) {
-	if g == nil {
-		return
-	}
-	const share = "must be from 0 to 1; 90%% is 0.9"
-	v.require(g.MinPassRate != nil || g.MustPass != nil || g.Baseline != "", "gate",
-		"has no rule; add min_pass_rate, must_pass or baseline, or remove it so that every attempt must pass")
-	v.require(g.MinPassRate == nil || *g.MinPassRate >= 0 && *g.MinPassRate <= 1, "gate.min_pass_rate", share)
-	v.require(g.MaxErrorRate >= 0 && g.MaxErrorRate <= 1, "gate.max_error_rate", share)
-	v.require(g.Baseline == "" && g.Alpha == 0 || g.Alpha > 0 && g.Alpha < 1, "gate.alpha", "must be between 0 and 1, such as 0.05")
-	v.match("gate.must_pass", g.MustPass)
-	if g.Baseline != "" && g.Baseline != Approved {
-		_, err := DatasetOf(g.Baseline)
-		v.require(err == nil, "gate.baseline", "is %.80q; write approved, or a run id from `evalgate run list`", g.Baseline)
-	}
 }

@@ -129,7 +129,7 @@ type results struct {
 
 func (r results) Scenarios(ctx context.Context, id string) iter.Seq2[eval.ScenarioResult, error] {
 	return entries(func(p store.Paging) (dataset.Page[eval.ScenarioResult], error) {
-		return r.runner.Scenarios(ctx, r.target, id, p)
+		return r.runner.StoredScenarios(ctx, r.target, id, p)
 	})
 }
 
@@ -149,6 +149,10 @@ func (r results) Annotations(ctx context.Context, id string) (all []eval.Annotat
 		all = append(all, a)
 	}
 	return all, nil
+}
+
+func (r results) Agreement(ctx context.Context, id string) (eval.Agreement, error) {
+	return r.runner.Agreement(ctx, r.target, id)
 }
 
 func entries[T any](fetch func(store.Paging) (dataset.Page[T], error)) iter.Seq2[T, error] {

@@ -48,7 +48,7 @@ func (s *server) runRoutes() {
 	onRun("cancel", "Ask a run to stop", s.Runner.Cancel)
 	onRun("resume", "Carry on with an interrupted run", s.Runner.Resume)
 	onRun("retry", "Start a child run that repeats only the errors", s.Runner.Retry)
-	route(s, "rescoreRun", "POST", run.path("/runs/{run}/rescore"), "Start a child run that scores the transcripts again; suite, name and baseline apply",
+	route(s, "rescoreRun", "POST", run.path("/runs/{run}/rescore"), "Start a child run that scores the transcripts again; suite, name, version and baseline apply",
 		func(ctx context.Context, in *struct {
 			Writing
 			OnRun
@@ -71,6 +71,7 @@ func (s *server) runRoutes() {
 }
 
 func (s *server) resultRoutes() {
+	s.labelRoutes()
 	route(s, "listRuns", "GET", read.path("/runs"), "List runs, newest first",
 		func(ctx context.Context, in *struct {
 			Listing

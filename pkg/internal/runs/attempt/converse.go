@@ -43,6 +43,9 @@ func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Tran
 		return runner.ErrLater
 	case fatal(err):
 	case err != nil:
+		if waited, ok := errors.AsType[timedOut](err); ok {
+			t.TimedOutMS = max(time.Duration(waited).Milliseconds(), 1)
+		}
 		t.Stop, t.Error, err = eval.StopError, fmt.Sprintf("turn %d: %v", len(t.Turns)+1, err), nil
 	}
 	t.EndedAt = time.Now().UTC()
@@ -148,9 +151,16 @@ func (h *harness) send(ctx context.Context, call agent.Call) (agent.Reply, error
 	defer cancel()
 	reply, err := h.agent.Send(ctx, call)
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("the agent's reply was not complete after %s; raise agent.timeout if it needs longer", timeout)
+		err = timedOut(timeout)
 	}
 	return reply, err
+}
+
+// timedOut is the error of a reply that was awaited for so long.
+type timedOut time.Duration
+
+func (t timedOut) Error() string {
+	return fmt.Sprintf("the agent's reply was not complete after %s; raise agent.timeout if it needs longer", time.Duration(t))
 }
 
 // await waits for the limiter, which may be nil, or returns runner.ErrLater at once if that would end after lastStart.

@@ -3,11 +3,12 @@ package attempt
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/model/bedrock"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/runs/runner"
@@ -27,7 +28,7 @@ func (h *harness) Score(ctx context.Context, s dataset.Scenario, t eval.Transcri
 		score, tokens, err := e.Score(inTime, on)
 		spend = spend.Plus(eval.Spend{Judge: tokens, Cost: h.cost(h.panel.Model.Model, tokens)})
 		switch {
-		case errors.Is(err, bedrock.ErrThrottled):
+		case errors.Is(err, model.ErrThrottled):
 			return nil, spend, runner.ErrLater
 		case err != nil && ctx.Err() != nil:
 			return nil, spend, ctx.Err()
@@ -36,6 +37,9 @@ func (h *harness) Score(ctx context.Context, s dataset.Scenario, t eval.Transcri
 		case score.Outcome != "":
 			scores = append(scores, score)
 		}
+	}
+	if on.BrokeOff() && !slices.ContainsFunc(scores, func(s eval.Score) bool { return s.Outcome == eval.Fail }) {
+		return nil, spend, nil
 	}
 	return scores, spend, nil
 }

@@ -56,6 +56,10 @@ type Needs struct {
 	// Final means that a failure on the turns so far stands, whatever later turns might have held.
 	// Only such an evaluator is shown a conversation that broke off.
 	Final bool
+	// Timeouts means that it is shown a conversation in which a reply timed out, even if no turn was completed.
+	Timeouts bool
+	// Prohibits means that a failure on the tool calls that are known stands, though others may not be.
+	Prohibits bool
 }
 
 // Truth is a part of a scenario's ground truth.

@@ -25,11 +25,12 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("report").Funcs(template.FuncMap{
-		"percent": percent, "interval": interval, "millis": millis, "cells": sliceCells, "decision": decision,
-		"changes": changes, "counts": counts,
-		"text":    func(text string) string { return clip(maxTextShown, text) },
-		"json":    func(value json.RawMessage) string { return clip(maxTextShown, jsonval.Text(value)) },
-		"at":      position,
+		"percent": percent, "interval": interval, "millis": millis, "cells": sliceCells, "decision": Rules,
+		"changes": Changes, "evaluatorChanges": EvaluatorChanges, "counts": counts,
+		"text":       func(text string) string { return clip(maxTextShown, text) },
+		"json":       func(value json.RawMessage) string { return clip(maxTextShown, jsonval.Text(value)) },
+		"at":         position,
+		"agreements": Agreements, "disagreements": Disagreements,
 		"bands":   bands,
 		"columns": columns,
 		"titled": func(title string, slices []eval.Slice) any {

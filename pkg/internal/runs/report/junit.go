@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/runs/verdict"
 )
 
 type testCase struct {
@@ -39,13 +40,13 @@ func newCase(class, name string, ms int64, outcome eval.Outcome, reason string) 
 	return c
 }
 
-// JUnit writes one suite with a case for each of the gate's rules, and one with a case for each attempt.
+// JUnit writes one suite with a case for each of the gate's rules and the notes as its output, and one with a case for each attempt.
 // CI systems fail a build on any failure or error, so the file has none exactly when the verdict is a pass:
 // attempts that a passing gate tolerated are marked as skipped, with their reasons.
 func JUnit(ctx context.Context, w io.Writer, source Source, run eval.Run) error {
 	var rules, attempts eval.Tally
 	var ruleCases []testCase
-	for _, rule := range decision(run) {
+	for _, rule := range Rules(run) {
 		rules.Add(rule.Outcome)
 		ruleCases = append(ruleCases, newCase(run.Suite+".gate", rule.Name, 0, rule.Outcome, rule.Detail))
 	}
@@ -60,8 +61,15 @@ func JUnit(ctx context.Context, w io.Writer, source Source, run eval.Run) error 
 	}
 	out := xml.NewEncoder(w)
 	out.Indent("", "  ")
+	gate := struct {
+		Cases []testCase
+		Notes string `xml:"system-out,omitempty"`
+	}{Cases: ruleCases}
+	for _, note := range verdict.Notes(run) {
+		gate.Notes += "Note: " + line(note) + "\n"
+	}
 	all := counted("testsuites", run.ID, rules.Plus(attempts), skipped)
-	if err := errors.Join(out.EncodeToken(all), out.EncodeElement(struct{ Cases []testCase }{ruleCases}, counted("testsuite", run.Suite+".gate", rules, 0))); err != nil {
+	if err := errors.Join(out.EncodeToken(all), out.EncodeElement(gate, counted("testsuite", run.Suite+".gate", rules, 0))); err != nil {
 		return err
 	}
 	if attempts.Total()+skipped > 0 {

@@ -19,13 +19,13 @@ func Markdown(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "## %s\n", escapeMarkdown(o.Headline))
-	markdownTable(&out, append([][]string{{"Outcome", "Rule", "Detail"}}, rowsOf(decision(run), ruleRow)...))
+	markdownTable(&out, append([][]string{{"Outcome", "Rule", "Detail"}}, rowsOf(Rules(run), ruleRow)...))
 	out.WriteByte('\n')
-	for _, f := range append(o.Facts, changes(run.Comparison, 20)...) {
+	for _, f := range append(o.Facts, Changes(run.Comparison, 20)...) {
 		fmt.Fprintf(&out, "- **%s:** %s\n", f.Name, escapeMarkdown(f.Value))
 	}
-	for _, warning := range o.Warnings {
-		fmt.Fprintf(&out, "- **Note:** %s\n", escapeMarkdown(warning))
+	for _, note := range o.Notes {
+		fmt.Fprintf(&out, "- **Note:** %s\n", escapeMarkdown(note))
 	}
 	markdownTable(&out, append([][]string{{"Scenario", "Attempt", "Outcome", "Reason"}}, rowsOf(o.Problems, func(a eval.Attempt) []string {
 		return []string{a.Scenario, fmt.Sprint(a.Number), string(a.Outcome), clip(500, a.Reason)}
@@ -34,6 +34,9 @@ func Markdown(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 		fmt.Fprintf(&out, "\nThese are %d of the %d attempts that did not pass; `evalgate run attempts %s` lists all.\n", len(o.Problems), unpassed, run.ID)
 	}
 	markdownTable(&out, sliceTable("Evaluator", run.Evaluators))
+	markdownTable(&out, EvaluatorChanges(run.Comparison))
+	markdownTable(&out, Agreements(o.Agreement))
+	markdownTable(&out, Disagreements(o.Agreement, mostProblems))
 	markdownTable(&out, sliceTable("Metadata", run.Slices))
 	_, err = io.WriteString(w, out.String())
 	return err

@@ -19,23 +19,25 @@ type Source interface {
 	Scenarios(ctx context.Context, id string) iter.Seq2[eval.ScenarioResult, error]
 	Attempts(ctx context.Context, id string, q eval.AttemptQuery) iter.Seq2[eval.Attempt, error]
 	Annotations(ctx context.Context, id string) ([]eval.Annotation, error)
+	Agreement(ctx context.Context, id string) (eval.Agreement, error)
 }
 
 // overview is what the formats for people have in common.
 type overview struct {
 	eval.Run
 	Headline string
-	Facts    []fact
-	// Warnings are what a reader might wrongly assume was tested.
-	Warnings []string
+	Facts    []Fact
 	// Problems has the first attempt that did not pass from each of the first few such scenarios.
-	Problems []eval.Attempt
+	Problems  []eval.Attempt
+	Agreement eval.Agreement
 }
 
-type fact struct{ Name, Value string }
+// Fact is a named line of a report.
+type Fact struct{ Name, Value string }
 
 func newOverview(ctx context.Context, source Source, run eval.Run, problems int) (overview, error) {
-	o := overview{Run: run, Headline: headline(run), Facts: facts(run), Warnings: warnings(run)}
+	run.Notes = verdict.Notes(run)
+	o := overview{Run: run, Headline: headline(run), Facts: Facts(run)}
 	if run.Total() == 0 {
 		return o, nil
 	}
@@ -48,7 +50,13 @@ func newOverview(ctx context.Context, source Source, run eval.Run, problems int)
 		if c.Kappa != nil {
 			kappa = fmt.Sprintf("%.2f", *c.Kappa)
 		}
-		o.Facts = append(o.Facts, fact{"Judge and people", fmt.Sprintf("agree on %d of %d reviewed scores (Cohen's kappa %s)", c.Agreed, c.Reviewed, kappa)})
+		o.Facts = append(o.Facts, Fact{"Judge and people", fmt.Sprintf("agree on %d of %d reviewed scores (Cohen's kappa %s)", c.Agreed, c.Reviewed, kappa)})
+	}
+	if o.Agreement, err = source.Agreement(ctx, run.ID); err != nil {
+		return o, err
+	}
+	if o.Agreement.Labels > 0 {
+		o.Facts = append(o.Facts, Fact{"Labels", LabelCount(o.Agreement)})
 	}
 	o.Problems, err = firstProblems(ctx, source, run, problems)
 	return o, err
@@ -102,56 +110,30 @@ func datasetOf(run eval.Run) string {
 	return fmt.Sprintf("%s@%d", run.Dataset, run.Version)
 }
 
-func facts(run eval.Run) []fact {
-	var all []fact
+// Facts returns a run's main figures.
+func Facts(run eval.Run) []Fact {
+	var all []Fact
 	add := func(applies bool, name, format string, args ...any) {
 		if applies {
-			all = append(all, fact{name, fmt.Sprintf(format, args...)})
+			all = append(all, Fact{name, fmt.Sprintf(format, args...)})
 		}
 	}
 	summed := run.Status != eval.Running && run.Total() > 0
 	add(true, "Run", "%s", run.ID)
 	add(run.Parent != "", "Child of", "%s", run.Parent)
 	add(run.Agent != "", "Agent", "%s", run.Agent)
-	add(run.Attempts > 0, "Attempts", "%s of %d (%s, %s each)", counts(run.Tally), run.Attempts, plural(run.Scenarios, "scenario"), plural(run.Trials, "trial"))
+	add(run.Attempts > 0, "Attempts", "%s of %d (%s, %s each)", counts(run.Tally), run.Attempts, verdict.Plural(run.Scenarios, "scenario"), verdict.Plural(run.Trials, "trial"))
 	add(summed, "Pass rate", "%s (95%% interval %s)", percent(run.PassRate), interval(run.Interval))
 	add(summed && len(run.PassHatK) > 1, "pass^k", "%s", passHatK(run.PassHatK))
 	add(run.Flaky.Count > 0, "Flaky", "%s", names(run.Flaky, 10))
 	add(run.Latency.Max > 0, "Latency", "median %s, 95th percentile %s, longest %s", millis(run.Latency.P50), millis(run.Latency.P95), millis(run.Latency.Max))
-	add(run.Spend != eval.Spend{}, "Cost", "%s", cost(run.Spend))
-	add(run.Restarts > 0, "Restarts", "%s abandoned when a worker stopped", plural(run.Restarts, "session"))
+	add(run.Spend != eval.Spend{}, "Cost", "%s", cost(run))
+	add(run.Restarts > 0, "Restarts", "%s abandoned when a worker stopped", verdict.Plural(run.Restarts, "session"))
 	return all
 }
 
-func warnings(run eval.Run) []string {
-	var all []string
-	if len(run.Unchecked) > 0 {
-		all = append(all, "no evaluator checks this ground truth: "+strings.Join(run.Unchecked, ", "))
-	}
-	for _, e := range run.Evaluators {
-		if e.Total() == 0 && run.Passed+run.Failed > 0 {
-			all = append(all, fmt.Sprintf("evaluator %q scored no attempt", e.Name))
-		}
-	}
-	if run.Filtered {
-		all = append(all, "a filter chose the scenarios, so this is not the whole dataset")
-	}
-	if run.Comparison != nil {
-		all = append(all, caveats(*run.Comparison)...)
-	}
-	return all
-}
-
-// caveats leaves out the note that verdict.Explain gives.
-func caveats(c eval.Comparison) []string {
-	if c.Outcome == eval.Error && len(c.Notes) > 0 {
-		return c.Notes[1:]
-	}
-	return c.Notes
-}
-
-// decision returns the gate's rules, or for a run that never reached the gate, why not.
-func decision(run eval.Run) []eval.Rule {
+// Rules returns the gate's rules, or for a run that never reached the gate, why not.
+func Rules(run eval.Run) []eval.Rule {
 	switch {
 	case run.Status == eval.Running:
 		return []eval.Rule{{Name: "run", Outcome: eval.Error, Detail: "the run has not finished"}}
@@ -161,15 +143,15 @@ func decision(run eval.Run) []eval.Rule {
 	return run.Rules
 }
 
-// changes lists the scenarios that differ from the baseline, naming up to most of each kind.
-func changes(c *eval.Comparison, most int) []fact {
+// Changes lists the scenarios that differ from the baseline, naming up to most of each kind.
+func Changes(c *eval.Comparison, most int) []Fact {
 	if c == nil {
 		return nil
 	}
-	var all []fact
+	var all []Fact
 	for i, l := range []eval.ScenarioList{c.NewlyFailing, c.Fixed, c.Flaky, c.Unpaired} {
 		if l.Count > 0 {
-			all = append(all, fact{[]string{"Newly failing", "Fixed", "Flaky in either", "Unpaired"}[i], names(l, most)})
+			all = append(all, Fact{[]string{"Newly failing", "Fixed", "Flaky in either", "Unpaired"}[i], names(l, most)})
 		}
 	}
 	return all
@@ -187,14 +169,7 @@ func names(l eval.ScenarioList, most int) string {
 }
 
 func counts(t eval.Tally) string {
-	return fmt.Sprintf("%d passed, %d failed, %s", t.Passed, t.Failed, plural(t.Errors, "error"))
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return fmt.Sprintf("%d passed, %d failed, %s", t.Passed, t.Failed, verdict.Plural(t.Errors, "error"))
 }
 
 // percent never rounds up to 100%, which would hide a failure.
@@ -220,18 +195,17 @@ func passHatK(values []float64) string {
 	return strings.Join(shown, ", ")
 }
 
-func cost(s eval.Spend) string {
-	tokens := s.Agent.Plus(s.Actor).Plus(s.Judge)
-	used := fmt.Sprintf("%d tokens in, %d out", tokens.Input, tokens.Output)
-	if s.Cost == 0 {
-		return used + " (the suite has no prices for them)"
-	}
-	return fmt.Sprintf("$%.4f (%s)", s.Cost, used)
+func cost(run eval.Run) string {
+	tokens := run.Spend.Agent.Plus(run.Spend.Actor).Plus(run.Spend.Judge)
+	return fmt.Sprintf("%s (%d tokens in, %d out)", run.CostText(), tokens.Input, tokens.Output)
 }
 
 // sliceCells returns a slice's row: its name, counts, pass rate, interval and mean score.
 func sliceCells(s eval.Slice) []string {
 	cells := []string{s.Name, fmt.Sprint(s.Passed), fmt.Sprint(s.Failed), fmt.Sprint(s.Errors), "-", "-", ""}
+	if s.Advisory {
+		cells[0] += " (advisory)"
+	}
 	if s.Total() > 0 {
 		cells[4], cells[5] = percent(s.PassRate), interval(s.Interval)
 	}

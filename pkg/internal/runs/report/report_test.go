@@ -29,6 +29,10 @@ func (f failedRun) Annotations(context.Context, string) ([]eval.Annotation, erro
 	return f.annotations, nil
 }
 
+func (f failedRun) Agreement(context.Context, string) (eval.Agreement, error) {
+	return eval.Agreement{}, nil
+}
+
 func (f failedRun) Scenarios(context.Context, string) iter.Seq2[eval.ScenarioResult, error] {
 	return func(yield func(eval.ScenarioResult, error) bool) {
 		for i := 0; i < f.scenarios && yield(eval.ScenarioResult{ID: fmt.Sprint(i), Tally: eval.Tally{Failed: 1}}, nil); i++ {

@@ -41,7 +41,7 @@ func rowsOf[T any](entries []T, row func(T) []string) [][]string {
 	return rows
 }
 
-func factRow(f fact) []string      { return []string{f.Name, f.Value} }
+func factRow(f Fact) []string      { return []string{f.Name, f.Value} }
 func noteRow(text string) []string { return []string{"Note: " + text} }
 
 func ruleRow(r eval.Rule) []string {
@@ -56,8 +56,11 @@ func Terminal(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 		return err
 	}
 	var p page
-	p.table(rowsOf(append(o.Facts, changes(run.Comparison, 10)...), factRow))
+	p.table(rowsOf(append(o.Facts, Changes(run.Comparison, 10)...), factRow))
 	p.table(sliceTable("Evaluator", run.Evaluators))
+	p.table(EvaluatorChanges(run.Comparison))
+	p.table(Agreements(o.Agreement))
+	p.table(Disagreements(o.Agreement, mostProblems))
 	slices := sliceTable("Metadata", run.Slices[:min(len(run.Slices), mostSlices)])
 	if more := len(run.Slices) - mostSlices; more > 0 {
 		slices = append(slices, []string{fmt.Sprintf("and %d more, in --json and --html", more)})
@@ -71,33 +74,39 @@ func Terminal(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 		problems = append(problems, []string{"For every attempt: evalgate run attempts " + run.ID})
 	}
 	p.table(problems)
-	p.table(rowsOf(o.Warnings, noteRow))
-	p.table(rowsOf(decision(run), ruleRow))
+	p.table(rowsOf(o.Notes, noteRow))
+	p.table(rowsOf(Rules(run), ruleRow))
 	p.table([][]string{{o.Headline}})
 	_, err = p.WriteTo(w)
 	return err
 }
 
 // Comparison writes runs side by side as plain text, and how each later one compares with the first.
-func Comparison(w io.Writer, runs []eval.Run, comparisons []eval.Comparison) error {
+func Comparison(w io.Writer, runs []eval.Run, comparisons []eval.Comparison, agreements []eval.Agreement) error {
 	var p page
 	header := [][]string{{"Run", "Dataset", "Verdict", "Pass rate", "95% interval", "Flaky", "Errors", "Median latency", "Cost"}}
 	p.table(append(header, rowsOf(runs, func(r eval.Run) []string {
 		return []string{
 			r.ID, datasetOf(r), string(r.Verdict), percent(r.PassRate), interval(r.Interval),
-			fmt.Sprint(r.Flaky.Count), fmt.Sprint(r.Errors), millis(r.Latency.P50), fmt.Sprintf("$%.4f", r.Spend.Cost),
+			fmt.Sprint(r.Flaky.Count), fmt.Sprint(r.Errors), millis(r.Latency.P50), r.CostText(),
 		}
 	})...))
+	p.table(Agreements(agreements...))
+	for _, run := range runs {
+		run.Comparison = nil // that with its own baseline is beside the point here
+		p.table(rowsOf(verdict.Notes(run), func(note string) []string { return noteRow(run.ID + ": " + note) }))
+	}
 	for _, c := range comparisons {
 		p.table([][]string{{c.Candidate + ": " + verdict.Explain(c)}})
-		p.table(rowsOf(changes(&c, 50), factRow))
-		p.table(rowsOf(caveats(c), noteRow))
+		p.table(rowsOf(Changes(&c, 50), factRow))
+		p.table(EvaluatorChanges(&c))
+		p.table(rowsOf(verdict.Caveats(c), noteRow))
 	}
 	_, err := p.WriteTo(w)
 	return err
 }
 
-// Brief returns a few lines of plain text, of at most limit bytes, for a notification: the verdict, why, what newly
+// Brief returns a few lines of plain text, of at most limit bytes, for a notification: the verdict, why, its notes, what newly
 // fails, what is only flaky and what it cost. To fit, it names fewer scenarios and shortens reasons before it cuts.
 func Brief(run eval.Run, limit int) string {
 	var text string
@@ -118,6 +127,9 @@ func brief(run eval.Run, detail int) string {
 	for _, reason := range run.Reasons {
 		lines = append(lines, clip(160+40*detail, reason))
 	}
+	for _, note := range verdict.Notes(run) {
+		lines = append(lines, "Note: "+clip(160+40*detail, note))
+	}
 	add := func(label string, l eval.ScenarioList) {
 		if l.Count > 0 {
 			lines = append(lines, label+": "+names(l, detail))
@@ -130,10 +142,7 @@ func brief(run eval.Run, detail int) string {
 	add("Failing", run.Failing)
 	add("Only flaky", run.Flaky)
 	if run.Spend != (eval.Spend{}) {
-		lines = append(lines, "Cost: "+cost(run.Spend))
-	}
-	for _, warning := range warnings(run) {
-		lines = append(lines, "Note: "+warning)
+		lines = append(lines, "Cost: "+cost(run))
 	}
 	for i := range lines {
 		lines[i] = line(lines[i])

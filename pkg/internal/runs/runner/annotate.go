@@ -42,7 +42,7 @@ func (r *Runner) Annotate(ctx context.Context, t catalog.Target, id string, a ev
 	if i < 0 {
 		return a, fault.New(fault.Invalid, "attempt %d has no score from %q; name one of its evaluators: %q", a.Attempt, a.Evaluator, names)
 	}
-	a.Original, a.Judged = originalOutcome(attempt.Scores[i]), attempt.Scores[i].Judged
+	a.Original, a.Judged = attempt.Scores[i].Original(), attempt.Scores[i].Judged
 	a.Author, a.CreatedAt = string(access.From(ctx)), r.Now().UTC()
 	detail := fmt.Sprintf("%s attempt %d, %s: %s", id, a.Attempt, a.Evaluator, a.Outcome)
 	return a, r.Catalog.Record(ctx, t, "overrule", detail, func(d dataset.Dataset) ([]store.Write, error) {

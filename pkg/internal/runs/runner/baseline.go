@@ -2,6 +2,9 @@ package runner
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
@@ -22,7 +25,7 @@ func approvalKey(uid, suite string) store.Key {
 func (r *Runner) resolveBaseline(ctx context.Context, d dataset.Dataset, suite eval.Suite) (string, error) {
 	id := suite.Gate.Baseline
 	if id == "" {
-		return "", nil
+		return "", refuseComparing(*suite.Gate)
 	}
 	if id == eval.Approved {
 		approval, err := store.GetOrZero[eval.Approval](ctx, r.Store, approvalKey(d.UID, suite.Name))
@@ -40,6 +43,24 @@ func (r *Runner) resolveBaseline(ctx context.Context, d dataset.Dataset, suite e
 	return id, err
 }
 
+// refuseComparing refuses the rules that need a baseline. A suite may have them without one, since a request can add it.
+func refuseComparing(gate eval.Gate) error {
+	var rules []string
+	if gate.MaxDrop != nil {
+		rules = append(rules, "gate.max_drop")
+	}
+	for _, name := range slices.Sorted(maps.Keys(gate.Evaluators)) {
+		if gate.Evaluators[name].Baseline {
+			rules = append(rules, "gate.evaluators."+name+".baseline")
+		}
+	}
+	if rules == nil {
+		return nil
+	}
+	return fault.New(fault.Invalid, "%s has no baseline to compare with", rules[0]).
+		Advise("add baseline: approved to the gate, or give %s", fault.Parameter("baseline"))
+}
+
 func checkBaseline(run eval.Run) error {
 	if run.Status != eval.Completed {
 		return fault.New(fault.Conflict, "baseline %s is %s; pick a completed run", run.ID, run.Status)
@@ -51,12 +72,50 @@ func (r *Runner) baselineSide(ctx context.Context, rec record) (*verdict.Side, e
 	if rec.Baseline == "" {
 		return nil, nil
 	}
-	doc, err := r.load(ctx, Ref{rec.Pin.UID, rec.Baseline})
+	return r.side(ctx, Ref{rec.Pin.UID, rec.Baseline})
+}
+
+func (r *Runner) side(ctx context.Context, ref Ref) (*verdict.Side, error) {
+	doc, err := r.load(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	scenarios, err := r.scenarios(ctx, doc.Value)
+	if err != nil {
+		return nil, err
+	}
+	rd, err := r.reader(ctx, doc.Value)
+	if err == nil {
+		scenarios, err = r.backfill(ctx, rd, 0, scenarios)
+	}
 	return &verdict.Side{Run: doc.Value.Run, Scenarios: scenarios}, err
+}
+
+// compareWithOld tells an approval which baseline it replaces, and how it is worse than that.
+func (r *Runner) compareWithOld(ctx context.Context, uid string, approval *eval.Approval) error {
+	old, err := store.GetOrZero[eval.Approval](ctx, r.Store, approvalKey(uid, approval.Suite))
+	if err != nil || old.Value.Run == "" {
+		return err
+	}
+	if old.Value.Run == approval.Run { // a repeat says what the first did
+		approval.Replaces, approval.Warning = old.Value.Replaces, old.Value.Warning
+		return nil
+	}
+	approval.Replaces = old.Value.Run
+	after, err := r.side(ctx, Ref{uid, approval.Run})
+	if err != nil {
+		return err
+	}
+	before, err := r.side(ctx, Ref{uid, approval.Replaces})
+	if lasting, ok := errors.AsType[*fault.Error](err); ok && lasting.Code != fault.Unavailable {
+		// Approving another run is the way out of a damaged baseline.
+		approval.Warning = "the old baseline cannot be read, so the new one may be worse: " + lasting.Message
+		return nil
+	} else if err != nil {
+		return err
+	}
+	approval.Warning = verdict.Worse(*before, *after)
+	return nil
 }
 
 // Approve makes a complete, unfiltered run of a published version the baseline of its suite name.
@@ -80,6 +139,9 @@ func (r *Runner) Approve(ctx context.Context, t catalog.Target, id string) (eval
 		return eval.Approval{}, fault.New(fault.Conflict, "run %s cannot be a baseline: it %s", id, flaw)
 	}
 	approval := eval.Approval{Run: id, Suite: rec.Run.Suite, Author: string(access.From(ctx)), CreatedAt: r.Now().UTC()}
+	if err := r.compareWithOld(ctx, rec.Pin.UID, &approval); err != nil {
+		return eval.Approval{}, err
+	}
 	return approval, r.Catalog.Record(ctx, t, "approve", id, func(dataset.Dataset) ([]store.Write, error) {
 		return []store.Write{store.Put(approvalKey(rec.Pin.UID, approval.Suite), store.AnyTag, approval)}, nil
 	})

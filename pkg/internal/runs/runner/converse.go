@@ -80,7 +80,7 @@ func (w *worker) scenario(ctx context.Context, cursor *catalog.Cursor, number in
 // in the checkpoint, or was cut off and stays open.
 func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o outcome, ok bool) {
 	if w.parent != nil && p.Transcript.SessionID == "" {
-		kept, err := w.inherit(ctx, &p)
+		kept, err := w.inherit(ctx, s, &p)
 		if err != nil {
 			w.stop(err)
 			return o, false
@@ -119,9 +119,6 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 
 // score finishes an attempt whose conversation has ended, or parks it if that cannot be done now.
 func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outcome, bool) {
-	if p.Transcript.Stop == eval.StopError {
-		return w.errored(s, p, p.Transcript.Error), true
-	}
 	scores, spend, err := w.harness.Score(ctx, s, p.Transcript, w.until)
 	p.Judged = p.Judged.Plus(spend)
 	w.bill(&p)
@@ -131,9 +128,11 @@ func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outco
 		return waiting(p), true
 	case err != nil:
 		return w.fatal(ctx, s, p, err)
+	case p.Transcript.Stop == eval.StopError && len(scores) == 0:
+		return w.errored(s, p, p.Transcript.Error), true
 	}
-	a := eval.Attempt{Scores: w.overrule(scores, p.Overruled)}
-	a.Outcome, a.Reason = verdict.Decide(a.Scores)
+	a := eval.Attempt{Scores: w.settle(scores, p), BrokeOff: p.Transcript.Error}
+	a.Outcome, a.Reason = verdict.DecideAttempt(a)
 	return w.finished(s, p, a), true
 }
 
@@ -153,10 +152,12 @@ func (w *worker) errored(s dataset.Scenario, p parked, reason string) outcome {
 func (w *worker) finished(s dataset.Scenario, p parked, a eval.Attempt) outcome {
 	a.Number, a.Scenario, a.Trial = p.Number, s.ID, p.Number%w.rec.Run.Trials+1
 	a.Restarts, a.Spend = p.Restarts, p.Transcript.Spend.Plus(p.Judged)
+	a.Retries, a.EarlierTimeoutsMS = p.Retries, p.EarlierTimeoutsMS
+	a.TimedOut, a.LatencyMS = p.Transcript.TimedOutMS > 0, p.Transcript.TimedOutMS
 	for _, turn := range p.Transcript.Turns {
 		a.LatencyMS += turn.LatencyMS
 	}
-	return done(result{a, p.Shared}, p.Transcript)
+	return done(result{a, p.Shared, p.Expected}, p.Transcript)
 }
 
 // bill counts against the lane's budget what the attempt has cost since it was last billed.

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -70,7 +71,12 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 		return err
 	}
 	tally := verdict.NewTally(o.Suite, scenarios)
-	if err := r.eachResult(ctx, x.segments, tally.Add); err != nil {
+	err = r.eachResult(ctx, x.segments, func(a eval.Attempt) {
+		if a.Reason != noResult {
+			tally.Add(a)
+		}
+	})
+	if err != nil {
 		return err
 	}
 	baseline, err := r.baselineSide(ctx, *rec)
@@ -81,10 +87,17 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 		rec.Halt = &halt{eval.Stopped, "the run ended before all of its attempts had"}
 	}
 	run := &rec.Run
+	if rec.Halt == nil && tally.Unfinished() > 0 {
+		rec.Halt = &halt{eval.Stopped, fmt.Sprintf("%d attempts never ran to their end in %s, so there is nothing of them to score; "+
+			"`evalgate run retry %s` runs them", tally.Unfinished(), run.Parent, run.ID)}
+	}
 	run.Status, run.FinishedAt = eval.Completed, r.Now().UTC()
+	if rec.Halt != nil {
+		run.Status = rec.Halt.Status
+	}
 	run.Summary, scenarios = tally.Finish(*run, baseline)
 	if rec.Halt != nil {
-		run.Status, run.Verdict, run.Reasons = rec.Halt.Status, eval.Error, []string{rec.Halt.Reason}
+		run.Verdict, run.Reasons = eval.Error, []string{rec.Halt.Reason}
 	}
 	if rec.Plan == nil {
 		run.Rules, run.Comparison = nil, nil

@@ -65,7 +65,8 @@ type Harness interface {
 	// trace is complete or past waiting for. It may note its progress in the others, which are stored again.
 	// It is called only if the suite's agent has Traces.
 	Collect(ctx context.Context, ts []*eval.Transcript) (ready []bool, err error)
-	// Score runs the evaluators that apply to s on a conversation that ended without an error.
+	// Score runs the evaluators that apply to s on a conversation that has ended. If it ended in an error, there are
+	// scores only if the completed turns broke a rule.
 	// The spend is the judge's, and counts even with an error.
 	Score(ctx context.Context, s dataset.Scenario, t eval.Transcript, until time.Time) ([]eval.Score, eval.Spend, error)
 }

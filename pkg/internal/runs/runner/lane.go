@@ -50,6 +50,12 @@ type parked struct {
 	// Shared is where the parent run keeps the transcript, and Overruled what people said of its scores.
 	Shared    *store.Object     `json:"shared,omitempty"`
 	Overruled []eval.Annotation `json:"overruled,omitempty"`
+	// Expected is result.Expected, and Settled the parent's passes and failures, which scoring again must not undo.
+	Expected []string     `json:"expected,omitempty"`
+	Settled  []eval.Score `json:"settled,omitempty"`
+	// Retries and EarlierTimeoutsMS are the attempt's.
+	Retries           int     `json:"retries,omitempty"`
+	EarlierTimeoutsMS []int64 `json:"earlier_timeouts_ms,omitempty"`
 }
 
 var errLaneLost = errors.New("another worker has taken the lane")

@@ -54,6 +54,17 @@ func (r *Runner) Plan(ctx context.Context, ref Ref) (lanes int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	if o.Offered != nil {
+		rec, o, err = r.takeOffer(ctx, rec, o)
+		switch {
+		case errors.Is(err, errSettled):
+			return r.Plan(ctx, ref)
+		case fault.CodeOf(err) == fault.Invalid:
+			return 0, r.halt(ctx, ref, eval.Refused, err.Error())
+		case err != nil:
+			return 0, err
+		}
+	}
 	snapshot, err := r.Catalog.Open(ctx, rec.Pin)
 	if err != nil {
 		return 0, err
@@ -84,6 +95,7 @@ func (r *Runner) Plan(ctx context.Context, ref Ref) (lanes int, err error) {
 		run := &rec.Run
 		run.Scenarios, run.Attempts, run.Setup = len(s.positions), len(s.positions)*run.Trials, prepared.Setup
 		rec.Plan, rec.Parts, rec.Lanes = &stored, parts, min((o.Suite.Concurrency+laneSlots-1)/laneSlots, run.Attempts)
+		rec.Detailed = true
 		return nil
 	})
 	if errors.Is(err, errSettled) {

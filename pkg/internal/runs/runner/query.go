@@ -9,6 +9,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 )
 
@@ -20,7 +21,8 @@ func (r *Runner) Get(ctx context.Context, t catalog.Target, id string) (eval.Run
 	}
 	if r.Stalled != nil {
 		if err := r.Stalled(rec.ref()); err != nil {
-			return eval.Run{}, fault.New(fault.Unavailable, "run %s is stalled: %w; put that right, then use `evalgate run resume %[1]s`", id, err)
+			return eval.Run{}, fault.New(fault.Unavailable, "run %s is stalled: %w", id, err).
+				Advise("put that right, then use %s", fault.Action("run resume", id))
 		}
 	}
 	for doc, err := range store.Scan[laneState](ctx, r.Store, rec.ref().query(rec.ref().work("lane#"))) {
@@ -41,7 +43,7 @@ func (r *Runner) List(ctx context.Context, t catalog.Target, suite string, p sto
 	}
 	q := store.Query{Table: store.Runs, Partition: d.UID, Prefix: runPrefix, Descending: true}
 	return store.List(ctx, r.Store, q, p, func(rec record) (eval.Run, bool) {
-		rec.Run.Slices = nil
+		rec.Run.Slices, rec.Run.Notes = nil, verdict.Notes(rec.Run)
 		return rec.Run, suite == "" || rec.Run.Suite == suite
 	})
 }
@@ -97,6 +99,15 @@ func position(token string) (int, error) {
 
 // Scenarios returns a page of a run's results by scenario, in dataset order.
 func (r *Runner) Scenarios(ctx context.Context, t catalog.Target, id string, p store.Paging) (dataset.Page[eval.ScenarioResult], error) {
+	return r.scenarioPage(ctx, t, id, p, true)
+}
+
+// StoredScenarios is Scenarios for a caller that may not read items. Reads and Evaluators can be missing.
+func (r *Runner) StoredScenarios(ctx context.Context, t catalog.Target, id string, p store.Paging) (dataset.Page[eval.ScenarioResult], error) {
+	return r.scenarioPage(ctx, t, id, p, false)
+}
+
+func (r *Runner) scenarioPage(ctx context.Context, t catalog.Target, id string, p store.Paging, backfill bool) (dataset.Page[eval.ScenarioResult], error) {
 	page := dataset.Page[eval.ScenarioResult]{Items: []eval.ScenarioResult{}}
 	at, err := position(p.Token)
 	if err != nil {
@@ -106,15 +117,24 @@ func (r *Runner) Scenarios(ctx context.Context, t catalog.Target, id string, p s
 	if err != nil {
 		return page, err
 	}
-	run, size := rd.rec.Run, 0
-	for ; at < run.Scenarios && len(page.Items) < p.Size() && size < store.MaxPageBytes; at++ {
-		part, i, err := rd.place(ctx, at*run.Trials)
+	run := rd.rec.Run
+	var scenarios []eval.ScenarioResult
+	for n := at; n < run.Scenarios && len(scenarios) < p.Size(); n++ {
+		part, i, err := rd.place(ctx, n*run.Trials)
 		if err != nil {
 			return page, err
 		}
-		scenario := part.Scenarios[i/run.Trials]
-		page.Items, size = append(page.Items, scenario), size+len(jsonval.Encode(scenario))
+		scenarios = append(scenarios, part.Scenarios[i/run.Trials])
 	}
+	if backfill {
+		if scenarios, err = r.backfill(ctx, rd, at, scenarios); err != nil {
+			return page, err
+		}
+	}
+	for i, size := 0, 0; i < len(scenarios) && size < store.MaxPageBytes; i++ {
+		page.Items, size = append(page.Items, scenarios[i]), size+len(jsonval.Encode(scenarios[i]))
+	}
+	at += len(page.Items)
 	if at < run.Scenarios {
 		page.Next = strconv.Itoa(at)
 	}
@@ -162,7 +182,8 @@ func (r *Runner) Attempt(ctx context.Context, t catalog.Target, id string, numbe
 		return eval.Attempt{}, err
 	}
 	if number < 0 || number >= rd.rec.Run.Attempts || rd.live != nil && rd.live.outcomes[number] == missing {
-		return eval.Attempt{}, fault.New(fault.NotFound, "run %s has no result for attempt %d; `evalgate run attempts %[1]s` shows those it has", id, number)
+		return eval.Attempt{}, fault.New(fault.NotFound, "run %s has no result for attempt %d", id, number).
+			Advise("%s shows those it has", fault.Action("run attempts", id))
 	}
 	return rd.attempt(ctx, number, true)
 }

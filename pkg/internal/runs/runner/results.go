@@ -17,7 +17,12 @@ type result struct {
 	eval.Attempt
 	// Transcripts is a transcripts, or nil if there was no conversation.
 	Transcripts *store.Object `json:"transcripts,omitempty"`
+	// Expected replaces the expected responses in a shared transcript, by turn, after a rescore against other ones.
+	Expected []string `json:"expected,omitempty"`
 }
+
+// noResult is the reason of an attempt that never ran to its end. A rescore stores it, so it must not change.
+const noResult = "no result: the attempt had not finished when the run ended"
 
 // transcripts holds encoded transcripts by attempt number.
 type transcripts map[int]json.RawMessage
@@ -186,7 +191,7 @@ func (rd *reader) result(ctx context.Context, number int) (result, error) {
 	trials := rd.rec.Run.Trials
 	return result{Attempt: eval.Attempt{
 		Number: number, Scenario: p.Scenarios[i/trials].ID, Trial: number%trials + 1,
-		Outcome: eval.Error, Reason: "no result: the attempt had not finished when the run ended",
+		Outcome: eval.Error, Reason: noResult,
 	}}, nil
 }
 
@@ -200,7 +205,18 @@ func (rd *reader) transcript(ctx context.Context, r result) (*eval.Transcript, e
 		return nil, err
 	}
 	var t eval.Transcript
-	return &t, json.Unmarshal(all[r.Number], &t)
+	err = json.Unmarshal(all[r.Number], &t)
+	expect(&t, r.Expected)
+	return &t, err
+}
+
+// expect puts these expected responses in a transcript, and reports whether that changed it.
+func expect(t *eval.Transcript, responses []string) (changed bool) {
+	for i := range min(len(t.Turns), len(responses)) {
+		changed = changed || t.Turns[i].Expected != responses[i]
+		t.Turns[i].Expected = responses[i]
+	}
+	return changed
 }
 
 // recent keeps the last few objects that were asked for.

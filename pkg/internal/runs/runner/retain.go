@@ -45,7 +45,8 @@ func (r *Runner) Retain(ctx context.Context, uid string, cutoff time.Time) (Reta
 			continue
 		}
 		kept.Expired++
-		if err := errors.Join(r.Store.DeletePartition(ctx, store.Runs, uid, rec.ref().annotationPrefix()), r.Store.Commit(ctx, doc.Delete())); err != nil {
+		labels := store.Write{Key: rec.ref().labelsKey(), Expect: store.AnyTag, Delete: true}
+		if err := errors.Join(r.Store.DeletePartition(ctx, store.Runs, uid, rec.ref().annotationPrefix()), r.Store.Commit(ctx, doc.Delete(), labels)); err != nil {
 			return kept, err
 		}
 	}

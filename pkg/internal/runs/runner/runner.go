@@ -9,6 +9,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 )
 
@@ -69,6 +70,8 @@ type record struct {
 	Plan  *store.Object  `json:"plan,omitempty"`
 	Parts []store.Object `json:"parts,omitempty"`
 	Lanes int            `json:"lanes,omitempty"`
+	// Detailed reports that the parts' scenarios have their Reads and Evaluators, and that conversations which broke off were scored.
+	Detailed bool `json:"detailed,omitempty"`
 }
 
 type halt struct {
@@ -85,6 +88,8 @@ type order struct {
 	Annotations []eval.Annotation `json:"annotations,omitempty"`
 	// ChangedEvaluators names those that a rescore defines differently from its parent. Annotations on them lapse.
 	ChangedEvaluators []string `json:"changed_evaluators,omitempty"`
+	// Offered is the version and columns that a rescore was given, until planning has found out whether they fit.
+	Offered *groundTruth `json:"offered,omitempty"`
 }
 
 func (r record) ref() Ref      { return Ref{r.Pin.UID, r.Run.ID} }
@@ -113,7 +118,7 @@ func (ref Ref) query(prefix string) store.Query {
 func (r *Runner) load(ctx context.Context, ref Ref) (store.Doc[record], error) {
 	doc, err := store.Get[record](ctx, r.Store, ref.key())
 	if errors.Is(err, store.ErrNotFound) {
-		err = fault.New(fault.NotFound, "there is no run %s here; `evalgate run list` shows those there are", ref.Run)
+		err = fault.New(fault.NotFound, "there is no run %s here", ref.Run).Advise("%s shows those there are", fault.Action("run list"))
 	}
 	return doc, err
 }
@@ -128,6 +133,7 @@ func (r *Runner) find(ctx context.Context, t catalog.Target, id string) (record,
 		return record{}, err
 	}
 	doc, err := r.load(ctx, Ref{d.UID, id})
+	doc.Value.Run.Notes = verdict.Notes(doc.Value.Run)
 	return doc.Value, err
 }
 

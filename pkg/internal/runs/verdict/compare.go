@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"evalgate/pkg/eval"
 )
@@ -15,53 +16,96 @@ type Side struct {
 }
 
 // pair is a scenario that both runs tested alike, and that the baseline measured.
-type pair struct{ before, after eval.ScenarioResult }
+type pair struct{ before, after *eval.ScenarioResult }
+
+// tallies is a pair's results: of whole attempts, or of one evaluator.
+type tallies struct{ before, after eval.Tally }
+
+// What the candidate's passes are taken to be, when some of its attempts are errors.
+func errorsFail(t eval.Tally) int { return t.Passed }
+func errorsPass(t eval.Tally) int { return t.Passed + t.Errors }
+func allFail(eval.Tally) int      { return 0 }
+
+// count leaves out the baseline's errors, and has passes say what becomes of the candidate's.
+func count(all []tallies, passes func(eval.Tally) int) []Pair {
+	counts := make([]Pair, len(all))
+	for i, t := range all {
+		counts[i] = Pair{
+			Baseline:  Count{Passes: t.before.Passed, Trials: t.before.Passed + t.before.Failed},
+			Candidate: Count{Passes: passes(t.after), Trials: t.after.Total()},
+		}
+	}
+	return counts
+}
+
+// dropsShare is the level of the test on drops, as a share of that of the test on the pass rate.
+const dropsShare = 0.2
+
+// levels shares out alpha. With no evaluator tested, the pass rate has all of it, and the test on drops comes on top.
+// Otherwise those two have half between them, and the evaluators share the other half.
+func levels(alpha float64, evaluators []eval.Slice) (passRate, eachEvaluator float64) {
+	tested := 0
+	for _, e := range evaluators {
+		if e.Tested {
+			tested++
+		}
+	}
+	if tested == 0 {
+		return alpha, 0
+	}
+	return alpha / 2 / (1 + dropsShare), alpha / 2 / float64(tested)
+}
+
+// comparison is a comparison with the evidence that the gate's other rules need.
+type comparison struct {
+	eval.Comparison
+	pairs    []pair
+	attempts []tallies
+	// doubt says why the runs cannot be compared at all.
+	doubt string
+}
 
 // Compare tests whether the candidate is worse than the baseline, and lists every scenario that changed.
 // An alpha of 0 means eval.DefaultAlpha. When the outcome is an error, the first note says why.
 func Compare(baseline, candidate Side, alpha float64) eval.Comparison {
+	return compare(baseline, candidate, alpha).Comparison
+}
+
+func compare(baseline, candidate Side, alpha float64) *comparison {
 	alpha = cmp.Or(alpha, eval.DefaultAlpha)
-	pairs, unpaired := pairUp(baseline.Scenarios, candidate.Scenarios)
-	c := eval.Comparison{Baseline: baseline.Run.ID, Candidate: candidate.Run.ID, Paired: len(pairs), Unpaired: unpaired}
-	var before, after eval.Tally
-	for _, p := range pairs {
-		before, after = before.Plus(p.before.Tally), after.Plus(p.after.Tally)
-		switch {
-		case p.before.Flaky() || p.after.Flaky():
-			list(&c.Flaky, p.after.ID)
-		case p.before.Passed > 0 && p.after.Failed > 0:
-			list(&c.NewlyFailing, p.after.ID)
-		case p.before.Failed > 0 && p.after.Passed > 0:
-			list(&c.Fixed, p.after.ID)
-		}
-	}
-	before.Errors = 0
-	c.BaselinePassRate, c.CandidatePassRate = share(before.Passed, before), share(after.Passed, after)
-	c.PValue, c.Approximate = test(pairs, func(t eval.Tally) int { return t.Passed })
-	worstCase, _ := test(pairs, func(eval.Tally) int { return 0 })
-	c.TooFewTrials = worstCase >= alpha
+	c := &comparison{Comparison: eval.Comparison{Baseline: baseline.Run.ID, Candidate: candidate.Run.ID}}
+	c.pairs, c.Unpaired = pairUp(baseline.Scenarios, candidate.Scenarios)
+	after := c.listChanges()
 
 	expected := len(candidate.Scenarios)
 	if !candidate.Run.Filtered {
 		expected = max(expected, len(baseline.Scenarios))
 	}
-	var doubt string
 	switch {
-	case len(pairs) == 0 || 2*len(pairs) < expected:
-		doubt = fmt.Sprintf("only %d of %d scenarios are unchanged and measured in the baseline, which is under half; approve a run of the new version", len(pairs), expected)
+	case c.Paired == 0 || 2*c.Paired < expected:
+		c.doubt = fmt.Sprintf("only %d of %d scenarios are unchanged and measured in the baseline, which is under half; "+
+			"approve a run of the new version", c.Paired, expected)
 	case after.Errors == after.Total():
-		doubt = "none of the paired scenarios could be measured"
-	case c.PValue >= alpha:
-		c.Outcome = eval.Pass
-	case after.Errors > 0 && !regressesDespiteErrors(pairs, alpha):
-		doubt = fmt.Sprintf("the drop may be due to the %d attempts that could not be measured; `evalgate run retry %s` runs them again", after.Errors, candidate.Run.ID)
-	default:
+		c.doubt = "none of the paired scenarios could be measured"
+	}
+
+	var evaluatorLevel float64
+	c.Level, evaluatorLevel = levels(alpha, candidate.Run.Evaluators)
+	c.Outcome = c.testPassRate(alpha)
+	unweighed := c.compareEvaluators(candidate, alpha, evaluatorLevel)
+	switch {
+	case c.doubt != "":
+		c.Outcome, c.Notes = eval.Error, []string{c.doubt}
+	case c.Outcome == eval.Fail || regressedEvaluators(c.Comparison) != nil:
 		c.Outcome = eval.Fail
+	case cutShort(candidate.Run):
+		c.Outcome, c.Notes = eval.Error, []string{whyCutShort(candidate.Run)}
+	case c.Outcome == eval.Error:
+		c.Notes = []string{blameErrors(after.Errors, candidate.Run.ID)}
+	default:
+		c.Notes = unweighed
 	}
-	if doubt != "" {
-		c.Outcome, c.Notes = eval.Error, []string{doubt}
-	}
-	c.Notes = append(c.Notes, caveats(c, baseline.Run, candidate.Run)...)
+	c.Notes = append(c.Notes, c.caveats(baseline.Run, candidate.Run)...)
 	return c
 }
 
@@ -70,11 +114,11 @@ func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired e
 	for i, s := range baseline {
 		left[s.ID] = i
 	}
-	for _, after := range candidate {
+	for j, after := range candidate {
 		i, found := left[after.ID]
 		delete(left, after.ID)
-		if found && baseline[i].Hash == after.Hash && baseline[i].Passed+baseline[i].Failed > 0 {
-			pairs = append(pairs, pair{baseline[i], after})
+		if found && Alike(baseline[i], after) && baseline[i].Passed+baseline[i].Failed > 0 {
+			pairs = append(pairs, pair{&baseline[i], &candidate[j]})
 		} else {
 			list(&unpaired, after.ID)
 		}
@@ -87,41 +131,83 @@ func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired e
 	return pairs, unpaired
 }
 
-// test runs the regression test, with passes saying how many of the candidate's attempts count as passes.
-func test(pairs []pair, passes func(eval.Tally) int) (p float64, approximate bool) {
-	counts := make([]Pair, len(pairs))
-	for i, p := range pairs {
-		counts[i] = Pair{
-			Baseline:  Count{Passes: p.before.Passed, Trials: p.before.Passed + p.before.Failed},
-			Candidate: Count{Passes: passes(p.after.Tally), Trials: p.after.Total()},
+// listChanges sorts the pairs by what became of them, and returns the candidate's results on them.
+func (c *comparison) listChanges() (after eval.Tally) {
+	var before eval.Tally
+	for _, p := range c.pairs {
+		before, after = before.Plus(p.before.Tally), after.Plus(p.after.Tally)
+		c.attempts = append(c.attempts, tallies{p.before.Tally, p.after.Tally})
+		switch {
+		case p.before.Flaky() || p.after.Flaky():
+			list(&c.Flaky, p.after.ID)
+		case p.before.Passed > 0 && p.after.Failed > 0:
+			list(&c.NewlyFailing, p.after.ID)
+		case p.before.Failed > 0 && p.after.Passed > 0:
+			list(&c.Fixed, p.after.ID)
 		}
 	}
-	return Regression(counts)
+	before.Errors = 0
+	c.Paired, c.BaselinePassRate, c.CandidatePassRate = len(c.pairs), share(before.Passed, before), share(after.Passed, after)
+	return after
 }
 
-func regressesDespiteErrors(pairs []pair, alpha float64) bool {
-	p, _ := test(pairs, func(t eval.Tally) int { return t.Passed + t.Errors })
-	return p < alpha
-}
-
-func caveats(c eval.Comparison, baseline, candidate eval.Run) []string {
-	var notes []string
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			notes = append(notes, fmt.Sprintf(format, args...))
+// testPassRate runs both tests on whole attempts. Its outcome is an error if it turns on the candidate's errors.
+func (c *comparison) testPassRate(alpha float64) eval.Outcome {
+	counts := count(c.attempts, errorsFail)
+	c.PValue, c.Approximate = Regression(counts)
+	drops, approximate := Drops(counts)
+	c.DropsPValue, c.Approximate = &drops, c.Approximate || approximate
+	worstCase, _ := Regression(count(c.attempts, allFail))
+	c.TooFewTrials = worstCase >= c.Level
+	if f := flipsOf(counts); c.doubt == "" {
+		c.DropBound = new(f.largestDrop(alpha))
+		if !c.TooFewTrials {
+			c.DetectableDrop = new(f.detectableDrop(c.Level))
 		}
 	}
-	note(c.TooFewTrials && c.Paired > 0, "there were too few trials for any drop to show, even to zero; add trials or scenarios")
-	note(baseline.Scoring != candidate.Scoring, "the evaluators differ between the runs; `evalgate run rescore` scores the baseline's transcripts with the new ones")
-	note(!reflect.DeepEqual(baseline.Judge, candidate.Judge), "the judge or its settings differ between the runs, which can move scores by itself")
-	note(c.Approximate, "over %d scenarios have mixed results, so the p-value is from the normal approximation", MaxExact)
-	for _, run := range []eval.Run{baseline, candidate} {
-		note(run.Status == eval.Cancelled || run.Status == eval.Stopped, "run %s was %s before it had finished", run.ID, run.Status)
+	if c.PValue >= c.Level && drops >= c.Level*dropsShare {
+		return eval.Pass
 	}
-	return notes
+	counts = count(c.attempts, errorsPass)
+	if p, _ := Regression(counts); p < c.Level {
+		return eval.Fail
+	}
+	if p, _ := Drops(counts); p < c.Level*dropsShare {
+		return eval.Fail
+	}
+	return eval.Error
 }
 
-// Explain states a comparison's outcome in one sentence.
+func blameErrors(errors int, run string) string {
+	return fmt.Sprintf("the drop may be due to the %d attempts that could not be measured; `evalgate run retry %s` runs them again", errors, run)
+}
+
+func cutShort(run eval.Run) bool { return run.Status == eval.Cancelled || run.Status == eval.Stopped }
+
+func whyCutShort(run eval.Run) string {
+	return fmt.Sprintf("run %s was %s before it had finished", run.ID, run.Status)
+}
+
+func (c *comparison) caveats(baseline, candidate eval.Run) []string {
+	var n notes
+	n.add(c.TooFewTrials && c.Paired > 0, "there were too few trials for any drop to show, even to zero; add trials or scenarios")
+	n.add(baseline.Scoring != candidate.Scoring,
+		"the evaluators differ between the runs; `evalgate run rescore` scores the baseline's transcripts with the new ones")
+	n.add(!reflect.DeepEqual(baseline.Judge, candidate.Judge), "the judge or its settings differ between the runs, which can move scores by itself")
+	n.add(c.Approximate, "over %d scenarios have mixed results, so the p-value is from the normal approximation", MaxExact)
+	n.add(cutShort(baseline), "%s", whyCutShort(baseline))
+	return n
+}
+
+// Caveats returns a comparison's notes, without the one that Explain gives.
+func Caveats(c eval.Comparison) []string {
+	if c.Outcome == eval.Error && len(c.Notes) > 0 {
+		return c.Notes[1:]
+	}
+	return c.Notes
+}
+
+// Explain states a comparison's outcome, and what drop it could have detected.
 func Explain(c eval.Comparison) string {
 	if c.Outcome == eval.Error && len(c.Notes) > 0 {
 		return fmt.Sprintf("cannot compare with %s: %s", c.Baseline, c.Notes[0])
@@ -130,6 +216,35 @@ func Explain(c eval.Comparison) string {
 	if c.Outcome == eval.Fail {
 		finding = "a regression"
 	}
-	return fmt.Sprintf("%s against %s: %s then, %s now, over %d paired scenarios (p = %.3g)",
-		finding, c.Baseline, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.Paired, c.PValue)
+	clauses := notes{fmt.Sprintf("%s against %s: %s then, %s now, over %d paired scenarios (p = %.3g)",
+		finding, c.Baseline, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.Paired, c.PValue)}
+	if p := c.DropsPValue; p != nil && c.Outcome == eval.Fail {
+		clauses.add(c.PValue >= c.Level && *p < c.Level*dropsShare, "some scenarios dropped further than chance explains, whatever others gained (p = %.3g)", *p)
+	}
+	regressed := regressedEvaluators(c)
+	clauses.add(regressed != nil, "the scores of %s got worse", strings.Join(regressed, ", "))
+	clauses.add(c.TooFewTrials, "this run could have detected no drop in pass rate")
+	if c.DetectableDrop != nil {
+		clauses.add(true, "this run could have detected a drop of about %s", points(*c.DetectableDrop))
+	}
+	return strings.Join(clauses, "; ")
+}
+
+// Worse says how a run that is to be the baseline falls short of the one that it replaces, or returns "".
+func Worse(old, next Side) string {
+	c := compare(old, next, eval.DefaultAlpha)
+	var ways notes
+	lower := c.CandidatePassRate < c.BaselinePassRate
+	ways.add(lower, "on the %d scenarios that they share, the pass rate goes from %s to %s (p = %.3g)",
+		c.Paired, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.PValue)
+	ways.add(!lower && next.Run.PassRate < old.Run.PassRate, "the pass rate goes from %s to %s", percent(old.Run.PassRate), percent(next.Run.PassRate))
+	ways.add(c.NewlyFailing.Count > 0, "newly failing: %s", someOf(c.NewlyFailing.IDs))
+	ways.add(len(ways) == 0 && *c.DropsPValue < c.Level*dropsShare, "some scenarios dropped further than chance explains")
+	for _, e := range c.Evaluators {
+		ways.add(e.Graded && e.PValue < eval.DefaultAlpha, "%s", movement(e))
+	}
+	if ways == nil {
+		return ""
+	}
+	return fmt.Sprintf("the new baseline is worse than the old one, %s: %s", old.Run.ID, strings.Join(ways[:min(len(ways), maxNamed)], "; "))
 }

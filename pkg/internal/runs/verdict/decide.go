@@ -1,25 +1,32 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 
 	"evalgate/pkg/eval"
 )
 
-const noEvaluator = "no evaluator applies to this scenario; give it something to expect, or add an evaluator that covers it"
+const (
+	noEvaluator  = "no evaluator applies to this scenario; give it something to expect, or add an evaluator that covers it"
+	onlyAdvisory = "only advisory evaluators apply to this scenario, so nothing was measured; add one that is not advisory"
+)
 
-// Decide returns an attempt's outcome and, unless it passed, why. A failure is certain whatever else could not be
-// told, so it outranks an error.
+// Decide returns the outcome of a whole conversation's scores and, unless it passed, why. A failure is certain
+// whatever else could not be told, so it outranks an error. Advisory scores have no say.
 func Decide(scores []eval.Score) (eval.Outcome, string) {
 	if len(scores) == 0 {
 		return eval.Error, noEvaluator
 	}
+	if !slices.ContainsFunc(scores, func(s eval.Score) bool { return !s.Advisory }) {
+		return eval.Error, onlyAdvisory
+	}
 	var failures, errors []string
 	for _, score := range scores {
 		reason := strings.TrimSuffix(score.Evaluator+": "+score.Reason, ": ")
-		switch score.Outcome {
-		case eval.Pass:
-		case eval.Fail:
+		switch {
+		case score.Advisory || score.Outcome == eval.Pass:
+		case score.Outcome == eval.Fail:
 			failures = append(failures, reason)
 		default:
 			errors = append(errors, reason)

@@ -23,10 +23,10 @@ const (
 // Describe returns what is known of a scenario before it runs.
 func Describe(suite eval.Suite, s dataset.Scenario) eval.ScenarioResult {
 	mustPass := suite.Gate != nil && len(suite.Gate.MustPass) > 0 && suite.Gate.MustPass.Matches(s.Metadata)
-	return eval.ScenarioResult{ID: s.ID, Hash: hash(suite, s), MustPass: mustPass, Slices: slicesOf(suite, s.Metadata)}
+	return eval.ScenarioResult{ID: s.ID, Hash: hash(suite, s), Reads: reads(suite, s), MustPass: mustPass, Slices: slicesOf(suite, s.Metadata)}
 }
 
-// hash covers what the agent is sent and what is expected of it, in any key order.
+// hash covers the conversation and its ground truth, in any key order. Stored baselines pair by it, so it must not change.
 func hash(suite eval.Suite, s dataset.Scenario) string {
 	tested := struct {
 		Turns      []dataset.Turn             `json:"turns,omitempty"`
@@ -36,23 +36,32 @@ func hash(suite eval.Suite, s dataset.Scenario) string {
 		Trajectory []dataset.ExpectedCall     `json:"trajectory"`
 		Sent       map[string]json.RawMessage `json:"sent,omitempty"`
 	}{s.Turns, s.Actor, s.MaxTurns, s.Assertions, s.Trajectory, sentFields(suite, s)}
-	sum := sha256.Sum256(jsonval.Sorted(jsonval.Encode(tested)))
-	return hex.EncodeToString(sum[:12])
+	return digest(jsonval.Encode(tested), 12)
+}
+
+func digest(value json.RawMessage, size int) string {
+	sum := sha256.Sum256(jsonval.Sorted(value))
+	return hex.EncodeToString(sum[:size])
 }
 
 // sentFields returns the item's own values that the request template adds to the input.
 func sentFields(suite eval.Suite, s dataset.Scenario) map[string]json.RawMessage {
-	skipped := []string{"input", "scenario_id", "actual_output", suite.Columns.Input, suite.Columns.ActualOutput, suite.Agent.Recorded}
 	sent := map[string]json.RawMessage{}
-	for _, name := range placeholder.Names(string(suite.Agent.Request)) {
-		if root, _, _ := strings.Cut(name, "."); slices.Contains(skipped, root) {
-			continue
-		}
+	for _, name := range fieldsIn(suite, string(suite.Agent.Request)) {
 		if value := (placeholder.Values{Scenario: s}).Lookup(name); value != nil {
 			sent[name] = value
 		}
 	}
 	return sent
+}
+
+// fieldsIn lists a template's placeholders, other than those for the id, the input and the recorded output.
+func fieldsIn(suite eval.Suite, template string) []string {
+	skipped := []string{"input", "scenario_id", "actual_output", suite.Columns.Input, suite.Columns.ActualOutput, suite.Agent.Recorded}
+	return slices.DeleteFunc(placeholder.Names(template), func(name string) bool {
+		root, _, _ := strings.Cut(name, ".")
+		return slices.Contains(skipped, root)
+	})
 }
 
 // expectedKeys returns the metadata keys that evaluators take values from. They hold answers or private data.
@@ -94,14 +103,4 @@ func slicesOf(suite eval.Suite, metadata json.RawMessage) []string {
 		}
 	}
 	return names
-}
-
-// metadataOf rebuilds as much of a scenario's metadata as its slices tell.
-func metadataOf(names []string) json.RawMessage {
-	values := map[string][]string{}
-	for _, name := range names {
-		key, value, _ := strings.Cut(name, "=")
-		values[key] = append(values[key], value)
-	}
-	return jsonval.Encode(values)
 }

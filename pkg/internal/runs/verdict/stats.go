@@ -8,6 +8,11 @@ import "math"
 // Count is how many of one scenario's trials passed.
 type Count struct{ Passes, Trials int }
 
+func (c Count) rate() float64 { return float64(c.Passes) / float64(max(c.Trials, 1)) }
+
+// z95 is how many standard errors a 95% interval reaches to each side.
+const z95 = 1.959963984540054
+
 // PassHatK returns, for k = 1..trials, the chance that k trials of a scenario all pass, averaged over scenarios.
 // byPasses[c] is how many scenarios passed c times, for c = 0..trials.
 func PassHatK(byPasses []int) []float64 {
@@ -63,7 +68,7 @@ func (r Rate) Interval() [2]float64 {
 	if r.trials == 0 {
 		return [2]float64{0, 1}
 	}
-	const z = 1.959963984540054
+	const z = z95
 	p, n := r.Mean(), r.scenarios
 	if se := r.StandardError(); se > 1e-7 { // any less is rounding: the scenarios all came out alike
 		n = min(max(p*(1-p)/(se*se), r.scenarios), r.trials)

@@ -2,9 +2,7 @@ package verdict
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -23,32 +21,41 @@ type Tally struct {
 	suite     eval.Suite
 	scenarios []eval.ScenarioResult
 	added     []bool
-	// reached marks the scenarios that got as far as scoring, which shows which evaluators apply to them.
-	reached    []bool
-	latencies  []int64
-	evaluators map[string]*evaluatorTally
-	spend      eval.Spend
-	restarts   int
-}
-
-type evaluatorTally struct {
-	// byScenario's counts are at most eval.MaxTrials.
-	byScenario []struct{ passed, failed, scored uint8 }
-	mean       float64
-	valued     int
+	// reached marks the scenarios of which a whole conversation was scored, which shows which evaluators apply to them.
+	reached   []bool
+	latencies []int64
+	sheets    map[string]*scoreSheet
+	// summary has the figures that only need adding up.
+	summary eval.Summary
 }
 
 // NewTally starts counting a run of the scenarios, as Describe gave them and in the run's order.
 func NewTally(suite eval.Suite, scenarios []eval.ScenarioResult) *Tally {
 	suite.Trials = max(suite.Trials, 1)
 	t := &Tally{
-		suite: suite, scenarios: slices.Clone(scenarios),
-		added: make([]bool, len(scenarios)*suite.Trials), reached: make([]bool, len(scenarios)), evaluators: map[string]*evaluatorTally{},
+		suite: suite, scenarios: slices.Clone(scenarios), sheets: map[string]*scoreSheet{},
+		added: make([]bool, len(scenarios)*suite.Trials), reached: make([]bool, len(scenarios)),
 	}
 	for i := range t.scenarios {
 		t.scenarios[i].Tally = eval.Tally{Errors: suite.Trials} // until their results arrive
 	}
+	t.summary.Unfinished = len(t.added)
+	for _, e := range suite.Evaluators {
+		t.sheets[e.Name] = &scoreSheet{spec: e}
+	}
+	for name := range t.gate().Evaluators {
+		t.sheet(name)
+	}
 	return t
+}
+
+func (t *Tally) gate() eval.Gate { return *cmp.Or(t.suite.Gate, &eval.Gate{}) }
+
+func (t *Tally) sheet(name string) *scoreSheet {
+	if t.sheets[name] == nil {
+		t.sheets[name] = &scoreSheet{spec: eval.Evaluator{Name: name}}
+	}
+	return t.sheets[name]
 }
 
 // Add counts an attempt. One that is already counted, or is not of this run, is ignored.
@@ -60,42 +67,62 @@ func (t *Tally) Add(a eval.Attempt) {
 	index := a.Number / t.suite.Trials
 	t.scenarios[index].Errors--
 	t.scenarios[index].Add(a.Outcome)
-	t.reached[index] = t.reached[index] || len(a.Scores) > 0 || a.Reason == noEvaluator
-	t.spend, t.restarts = t.spend.Plus(a.Spend), t.restarts+a.Restarts
+	if a.BrokeOff == "" && (len(a.Scores) > 0 || a.Reason == noEvaluator) {
+		t.reached[index] = true
+	}
+	for _, score := range a.Scores {
+		t.sheet(score.Evaluator).add(a.Number, len(t.added), score)
+	}
 	if a.Outcome != eval.Error || a.LatencyMS > 0 {
 		t.latencies = append(t.latencies, a.LatencyMS)
 	}
+	t.latencies = append(t.latencies, a.EarlierTimeoutsMS...)
+	t.addHistory(a)
+}
+
+// addHistory counts what it took to get the attempt's result.
+func (t *Tally) addHistory(a eval.Attempt) {
+	s := &t.summary
+	s.Unfinished--
+	s.Spend = s.Spend.Plus(a.Spend)
+	s.Restarts += a.Restarts
+	s.Timeouts += len(a.EarlierTimeoutsMS)
+	if a.TimedOut {
+		s.Timeouts++
+	}
+	for len(s.Tries) <= a.Retries {
+		s.Tries = append(s.Tries, 0)
+	}
+	s.Tries[a.Retries]++
+	decisive := false
 	for _, score := range a.Scores {
-		t.addScore(index, score)
+		if score.Overruled != nil && score.Overruled.Original != score.Outcome {
+			s.Overruled.Scores++
+			decisive = decisive || !score.Advisory
+		}
+	}
+	if decisive && a.Outcome == eval.Pass {
+		s.Overruled.Attempts++
 	}
 }
 
-func (t *Tally) addScore(scenario int, score eval.Score) {
-	e := t.evaluators[score.Evaluator]
-	if e == nil {
-		e = &evaluatorTally{byScenario: make([]struct{ passed, failed, scored uint8 }, len(t.scenarios))}
-		t.evaluators[score.Evaluator] = e
-	}
-	counts := &e.byScenario[scenario]
-	counts.scored++
-	switch score.Outcome {
-	case eval.Pass:
-		counts.passed++
-	case eval.Fail:
-		counts.failed++
-	default:
-		return
-	}
-	if v := score.Value; v != nil && !math.IsNaN(*v) && !math.IsInf(*v, 0) {
-		e.valued++
-		e.mean += *v/float64(e.valued) - e.mean/float64(e.valued)
-	}
+// Unfinished returns how many attempts have not been added.
+func (t *Tally) Unfinished() int { return t.summary.Unfinished }
+
+// Scenarios returns the scenarios with their counts and their evaluators' results.
+func (t *Tally) Scenarios() []eval.ScenarioResult {
+	t.byEvaluator()
+	return t.scenarios
 }
 
-// Finish returns the run's summary, and its scenarios with their counts. An attempt that was never added is an error.
-// baseline is nil if the gate has none, or if none is approved yet.
+// Finish returns the run's summary, and its scenarios as Scenarios does. An attempt that was never added is an error.
+// baseline is nil if the gate has none, or if none is approved yet. A cancelled or stopped run passes no rule.
 func (t *Tally) Finish(run eval.Run, baseline *Side) (eval.Summary, []eval.ScenarioResult) {
-	summary := eval.Summary{Spend: t.spend, Restarts: t.restarts, Latency: t.latency(), Evaluators: t.byEvaluator(), Slices: t.byMetadata()}
+	summary := t.summary
+	summary.Latency, summary.Evaluators, summary.Slices = t.latency(), t.byEvaluator(), t.byMetadata()
+	if len(summary.Tries) < 2 {
+		summary.Tries = nil
+	}
 	var all group
 	byPasses := make([]int, t.suite.Trials+1)
 	for _, s := range t.scenarios {
@@ -111,17 +138,14 @@ func (t *Tally) Finish(run eval.Run, baseline *Side) (eval.Summary, []eval.Scena
 	summary.StandardError, summary.PassHatK = all.rate.StandardError(), PassHatK(byPasses)
 	shorten(&summary.Flaky, &summary.Failing)
 
+	run.Summary, run.Trials = summary, t.suite.Trials
+	var c *comparison
 	if baseline != nil {
-		var alpha float64
-		if t.suite.Gate != nil {
-			alpha = t.suite.Gate.Alpha
-		}
-		c := Compare(*baseline, Side{run, t.scenarios}, alpha)
+		c = compare(*baseline, Side{run, t.scenarios}, t.gate().Alpha)
 		shorten(&c.NewlyFailing, &c.Fixed, &c.Flaky, &c.Unpaired)
-		summary.Comparison = &c
+		run.Comparison = new(c.Comparison)
 	}
-	applyGate(&summary, t.suite.Gate, Side{run, t.scenarios})
-	return summary, t.scenarios
+	return applyGate(Side{run, t.scenarios}, t.suite.Gate, c), t.scenarios
 }
 
 func list(l *eval.ScenarioList, id string) { l.Count, l.IDs = l.Count+1, append(l.IDs, id) }
@@ -152,50 +176,44 @@ func (g *group) add(t eval.Tally) {
 	g.rate.Add(Count{Passes: t.Passed, Trials: t.Total()})
 }
 
-func (g group) slice(name string) eval.Slice {
-	return eval.Slice{Name: name, Tally: g.tally, PassRate: g.rate.Mean(), Interval: g.rate.Interval()}
+func (g group) into(s eval.Slice) eval.Slice {
+	s.Tally, s.PassRate, s.Interval = g.tally, g.rate.Mean(), g.rate.Interval()
+	return s
 }
 
 // byEvaluator lists the suite's evaluators, even those that scored nothing, and then any defaults.
+// It also gives each scenario its evaluators' results.
 func (t *Tally) byEvaluator() []eval.Slice {
 	var names []string
-	when := map[string]eval.Match{}
 	for _, e := range t.suite.Evaluators {
-		names, when[e.Name] = append(names, e.Name), e.When
+		names = append(names, e.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.evaluators)) {
+	for _, name := range slices.Sorted(maps.Keys(t.sheets)) {
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
-	var unreached []json.RawMessage
-	for i, s := range t.scenarios {
-		if !t.reached[i] {
-			unreached = append(unreached, metadataOf(s.Slices))
-		}
+	for i := range t.scenarios {
+		t.scenarios[i].Evaluators = nil
 	}
-	var result []eval.Slice
+	var all []eval.Slice
 	for _, name := range names {
 		var g group
-		for _, metadata := range unreached {
-			if when[name].Matches(metadata) { // it may apply, and leaving these out would flatter its rate
-				g.add(eval.Tally{Errors: t.suite.Trials})
+		sheet := t.sheets[name]
+		slice, when := sheet.describe(), whenKey(sheet.spec.When)
+		slice.Tested = t.gate().Evaluators[name].Baseline
+		for i := range t.scenarios {
+			s := &t.scenarios[i]
+			// Where nothing was scored the evaluator may apply, and leaving that out would flatter its rate.
+			mayApply := !t.reached[i] && s.Reads[when] != unmet
+			if result, scored := sheet.result(slice, i*t.suite.Trials, t.suite.Trials); scored || mayApply {
+				g.add(result.Tally)
+				s.Evaluators = append(s.Evaluators, result)
 			}
 		}
-		e := cmp.Or(t.evaluators[name], &evaluatorTally{})
-		for _, counts := range e.byScenario {
-			if passed, failed := int(counts.passed), int(counts.failed); counts.scored > 0 {
-				// It applies to this scenario, so the trials that it never saw are errors.
-				g.add(eval.Tally{Passed: passed, Failed: failed, Errors: max(0, t.suite.Trials-passed-failed)})
-			}
-		}
-		slice := g.slice(name)
-		if e.valued > 0 {
-			slice.Mean, slice.Valued = new(e.mean), e.valued
-		}
-		result = append(result, slice)
+		all = append(all, g.into(slice))
 	}
-	return result
+	return all
 }
 
 // byMetadata groups scenarios by each metadata value. If there are too many groups, it keeps the largest.
@@ -219,7 +237,7 @@ func (t *Tally) byMetadata() []eval.Slice {
 			continue
 		}
 		for name, g := range values {
-			result = append(result, g.slice(name))
+			result = append(result, g.into(eval.Slice{Name: name}))
 		}
 	}
 	byName := func(a, b eval.Slice) int { return cmp.Compare(a.Name, b.Name) }

@@ -17,7 +17,7 @@ import (
 // ForbiddenTools passes when none of the tools was called.
 func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := &check{Evaluator: spec}
-	c.needs = evaluator.Needs{Tools: true, Final: c.Turn != eval.LastTurn}
+	c.needs = evaluator.Needs{Tools: true, Prohibits: true, Final: c.Turn != eval.LastTurn}
 	c.score = func(on evaluator.Subject) eval.Score {
 		calls, err := c.calls(on.Transcript)
 		if err != nil {
@@ -40,7 +40,7 @@ func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
 // Trajectory passes when the expected tools were called.
 func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := &check{Evaluator: spec}
-	c.needs = evaluator.Needs{Tools: true, Final: c.Turn > 0}
+	c.needs = evaluator.Needs{Tools: true, Final: c.Turn > 0 || c.Mode == "exact" && c.Turn != eval.LastTurn}
 	if c.Tools == nil {
 		c.applies = func(s dataset.Scenario) bool { return s.Trajectory != nil }
 		c.needs.Reads = func(dataset.Scenario) evaluator.Truth {
@@ -59,6 +59,9 @@ func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		t := trajectory{expected: fixed, calls: calls, arguments: c.Arguments}
 		if c.Tools == nil {
 			t.expected = on.Scenario.Trajectory
+		}
+		if on.BrokeOff() && c.Turn <= 0 && len(calls) < len(t.expected) {
+			t.expected = t.expected[:len(calls)] // the rest might have come later
 		}
 		return t.score(cmp.Or(c.Mode, "in_order"))
 	}

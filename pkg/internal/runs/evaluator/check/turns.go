@@ -64,5 +64,5 @@ func Latency(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		took := time.Duration(on.Transcript.Turns[turn].LatencyMS) * time.Millisecond
 		return decided(took <= limit, "the reply took %s, and the limit is %s", took, limit)
 	})
-	return c, nil
+	return timed{c, spec}, nil
 }

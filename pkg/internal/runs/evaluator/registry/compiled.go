@@ -67,22 +67,31 @@ func (c Compiled) Reads(s dataset.Scenario) evaluator.Truth {
 }
 
 // Score is evaluator.Evaluator's, for a scenario that the evaluator applies to.
-// Of a conversation that broke off, it gives only a failure that is final, and otherwise a score with no outcome.
+// Of a conversation that broke off, it gives a failure that is final, or else an error.
 func (c Compiled) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
-	if on.BrokeOff() && !c.Needs.Final {
-		return eval.Score{}, eval.Tokens{}, nil
-	}
+	var score eval.Score
 	var tokens eval.Tokens
-	var err error
-	score := eval.Score{Outcome: eval.Error, Reason: c.missing(on)}
-	if score.Reason == "" {
-		score, tokens, err = c.Evaluator.Score(ctx, on)
+	gap := c.missing(on)
+	whole := gap == "" && !on.BrokeOff()
+	if whole || c.canFail(on, gap) {
+		var err error
+		if score, tokens, err = c.Evaluator.Score(ctx, on); err != nil {
+			return eval.Score{}, tokens, err
+		}
 	}
-	if err != nil || on.BrokeOff() && score.Outcome != eval.Fail {
-		return eval.Score{}, tokens, err
+	if !whole && score.Outcome != eval.Fail {
+		score = eval.Score{Outcome: eval.Error, Reason: cmp.Or(gap, "the conversation broke off")}
 	}
-	score.Evaluator, score.Type = c.Spec.Name, c.Spec.Type
+	score.Evaluator, score.Type, score.Advisory = c.Spec.Name, c.Spec.Type, c.Spec.Advisory
 	return score, tokens, nil
+}
+
+// canFail reports whether a part of the evidence may be enough for a failure, though it is never enough for a pass.
+func (c Compiled) canFail(on evaluator.Subject, gap string) bool {
+	if c.Needs.Timeouts && on.Transcript.TimedOutMS > 0 {
+		return true
+	}
+	return len(on.Transcript.Turns) > 0 && (c.Needs.Final || !on.BrokeOff()) && (gap == "" || c.Needs.Prohibits)
 }
 
 // missing says what the evaluator needs and the conversation lacks, or is empty.

@@ -47,11 +47,7 @@ func Specs(suite eval.Suite) []eval.Evaluator {
 	if len(suite.Evaluators) > 0 {
 		return suite.Evaluators
 	}
-	return []eval.Evaluator{
-		{Type: "trajectory", Name: "trajectory", Mode: "in_order"},
-		{Type: judge.Assertions, Name: judge.Assertions},
-		{Type: judge.Correctness, Name: judge.Correctness},
-	}
+	return eval.DefaultEvaluators()
 }
 
 // CompileSuite prepares the evaluators that Specs returns.
