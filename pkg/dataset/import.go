@@ -5,14 +5,16 @@ import "evalgate/pkg/fault"
 // Format is a kind of file. An import tells it from the content, never from a name.
 type Format string
 
-// The formats. XLS is only read.
+// The formats. XLS and Parquet are only read.
 const (
-	FormatJSONL Format = "jsonl"
-	FormatJSON  Format = "json"
-	FormatCSV   Format = "csv"
-	FormatXLSX  Format = "xlsx"
-	FormatXLS   Format = "xls"
-	FormatZip   Format = "zip"
+	FormatJSONL   Format = "jsonl"
+	FormatJSON    Format = "json"
+	FormatCSV     Format = "csv"
+	FormatXLSX    Format = "xlsx"
+	FormatXLS     Format = "xls"
+	FormatZip     Format = "zip"
+	FormatYAML    Format = "yaml"
+	FormatParquet Format = "parquet"
 )
 
 // ImportOptions says how a file is read and how it meets the draft. The zero value appends a clean file.
@@ -90,7 +92,7 @@ type Mapping struct {
 // ExportOptions says what to write.
 type ExportOptions struct {
 	// Format is FormatJSONL by default.
-	Format Format `json:"format,omitempty" enum:"jsonl,json,csv,xlsx,zip"`
+	Format Format `json:"format,omitempty" enum:"jsonl,json,yaml,csv,xlsx,zip"`
 	// Template writes a file to fill in: the headings and one example, in place of the items.
 	Template bool `json:"template,omitempty"`
 }

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -129,15 +130,24 @@ func newRowChecker(layout Layout) (rowChecker, error) {
 	return c, nil
 }
 
+// KeyID returns the id of the row whose key column has this value: the value itself, or for a long one its start and its hash.
+func KeyID(key string) string {
+	if len(key) <= MaxIDBytes {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return fmt.Sprintf("%.40s~%x", key, sum[:16])
+}
+
 // check validates a compact object, and returns the id that its key column gives, if the table has one.
 func (c rowChecker) check(data json.RawMessage) (id string, problems []fault.Problem) {
 	cells, _ := jsonval.Members(data)
 	if key := cells.Get(c.layout.Key); c.layout.Key != "" && !jsonval.Absent(key) {
-		id = jsonval.Text(key)
+		id = KeyID(jsonval.Text(key))
 	}
 	refuse := func(field, message string) {
 		if message != "" && len(problems) < fault.MaxProblems {
-			problems = append(problems, fault.Problem{Item: id[:min(len(id), MaxIDBytes)], Field: field, Message: message})
+			problems = append(problems, fault.Problem{Item: id, Field: field, Message: message})
 		}
 	}
 	filled := make([]bool, len(c.names))

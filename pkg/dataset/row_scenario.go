@@ -3,92 +3,110 @@ package dataset
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 )
 
-// rowReader has the column that plays each role. A role that none plays has the zero Column.
-type rowReader struct {
-	input, turns, reference, assertions, trajectory, actual Column
-	alternatives                                            Column
-	metadata                                                []Column
-}
-
-func newRowReader(layout Layout, roles Roles) (ScenarioReader, error) {
-	var failure error
-	find := func(role, name string) Column {
-		column, err := layout.Column(cmp.Or(name, role))
-		if err != nil && name != "" && failure == nil {
-			failure = fault.New(fault.Invalid, "columns.%s: %w", role, err)
-		}
-		return column
-	}
-	r := rowReader{
-		input: find("input", roles.Input), turns: find("turns", roles.Turns),
-		reference: find("reference_output", roles.ReferenceOutput), assertions: find("assertions", roles.Assertions),
-		trajectory: find("expected_trajectory", roles.ExpectedTrajectory), actual: find("actual_output", roles.ActualOutput),
-	}
-	if roles.Alternatives != "" {
-		r.alternatives = find("alternatives", roles.Alternatives)
-	}
-	if own := find("metadata", ""); own.Name != "" {
-		r.metadata = append(r.metadata, own)
-	}
-	for _, name := range roles.Metadata {
-		column := find("metadata", name)
-		column.Header = name // the suite's spelling is the one that its `when` and `must_pass` use
-		r.metadata = append(r.metadata, column)
-	}
-	switch {
-	case failure != nil:
-		return nil, failure
-	case roles.Input != "" && roles.Turns != "":
-		return nil, fault.New(fault.Invalid, "columns has both input and turns; keep one")
-	case roles.Input != "":
-		r.turns = Column{}
-	case roles.Turns != "":
-		r.input = Column{}
-	case r.input.Name == "" && r.turns.Name == "":
-		return nil, fault.New(fault.Invalid, "no column is named input or turns; say which one the agent is asked, with `columns: {input: NAME}` in the suite (the table has: %s)", strings.Join(layout.columnNames(), ", "))
-	}
-	return r.read, nil
-}
-
 func (r rowReader) read(item Item) (Scenario, error) {
 	var p scenarioParser
 	cells, _ := jsonval.Members(item.Data)
 	s := Scenario{
-		ID: item.ID, Data: item.Data, Turns: r.conversation(&p, cells),
-		Assertions: p.assertions(asList(cells.Get(r.assertions.Name))),
-		Trajectory: r.expectedCalls(&p, cells.Get(r.trajectory.Name)),
+		ID: item.ID, Data: item.Data,
+		Assertions: p.assertions(asList(r.assertions.in(cells))),
+		Trajectory: r.expectedCalls(&p, r.trajectory.in(cells)),
 		Metadata:   r.metadataOf(cells),
 	}
-	if r.alternatives.Name != "" && len(s.Turns) > 0 {
-		for _, answer := range entries(cells.Get(r.alternatives.Name)) {
+	if r.actor != nil {
+		r.simulate(&p, cells, &s)
+	} else {
+		s.Turns = r.conversation(&p, cells)
+	}
+	if len(s.Turns) > 0 {
+		for _, answer := range entries(r.alternatives.in(cells)) {
 			s.Turns[len(s.Turns)-1].accept(expectedText(answer))
 		}
 	}
-	if recorded := cells.Get(r.actual.Name); !jsonval.Absent(recorded) {
+	if recorded := r.actual.in(cells); !jsonval.Absent(recorded) {
 		s.Recorded = recorded
 	}
+	for setting, path := range r.paths {
+		if path.in(cells) == nil {
+			s.Lacks = append(s.Lacks, setting)
+		}
+	}
+	slices.Sort(s.Lacks)
 	if len(p.problems) > 0 {
 		return s, fault.New(fault.Invalid, "item %q cannot be run; correct it, or the suite's columns:", item.ID).With(p.problems...)
 	}
 	return s, nil
 }
 
+// simulate reads a row whose user a model plays. Its input, if it has one, is the opening.
+func (r rowReader) simulate(p *scenarioParser, cells jsonval.Object, s *Scenario) {
+	var profile jsonval.Object
+	for _, key := range actorKeys {
+		value := r.actor[key].in(cells)
+		if key == "traits" {
+			if value = unwrapped(value); !jsonval.Absent(value) && jsonval.Kind(value) != '{' {
+				value = jsonval.Object{{Name: "persona", Value: value}}.JSON()
+			}
+		}
+		if !blank(value) {
+			profile = profile.Set(key, value)
+		}
+	}
+	s.Actor, s.MaxTurns = p.actor(profile.JSON()), p.maxTurns(r.maxTurns.in(cells))
+	if opening := r.input.in(cells); !blank(opening) {
+		s.Turns = []Turn{r.soleTurn(p, opening)}
+	}
+	if !blank(r.reference.in(cells)) {
+		p.refuse(r.reference.field(), "would go unchecked, as a simulated user's turns expect no response; rename the column, or state it as an assertion")
+	}
+}
+
+func (r rowReader) soleTurn(p *scenarioParser, input json.RawMessage) Turn {
+	turn := rowTurn(p, r.input.field(), input)
+	turn.Multimodal = r.input.Type == Multimodal && r.input.path == nil
+	return turn
+}
+
 func (r rowReader) conversation(p *scenarioParser, cells jsonval.Object) []Turn {
-	script, reference := unwrapped(cells.Get(r.turns.Name)), cells.Get(r.reference.Name)
-	if r.turns.Name == "" || script == nil && r.input.Name != "" {
-		turn := rowTurn(p, r.input.Name, cells.Get(r.input.Name))
-		turn.Expected, turn.Multimodal = expectedText(reference), r.input.Type == Multimodal
+	script, reference := unwrapped(r.turns.in(cells)), r.reference.in(cells)
+	if script == nil && r.input.exists() {
+		turn := r.soleTurn(p, r.input.in(cells))
+		turn.Expected = expectedText(reference)
 		return []Turn{turn}
 	}
-	elements, _ := jsonval.Elements(script)
+	var turns []Turn
+	if elements, _ := jsonval.Elements(script); r.chat || hasReplies(elements) {
+		turns = p.chat(r.turns.field(), elements)
+	} else {
+		turns = p.script(r.turns.field(), elements)
+	}
+	if len(turns) == 0 {
+		return nil
+	}
+	byTurn, isList := jsonval.Elements(unwrapped(reference))
+	if !isList {
+		byTurn = append(make([]json.RawMessage, len(turns)-1), reference)
+	}
+	if len(byTurn) > len(turns) {
+		p.refuse(r.reference.field(), "lists %d answers for %d turns; write one for each turn", len(byTurn), len(turns))
+		return nil
+	}
+	for i, expected := range byTurn {
+		turns[i].Expected = cmp.Or(expectedText(expected), turns[i].Expected)
+	}
+	return turns
+}
+
+// script reads a list of what the user says, perhaps with the expected responses.
+func (p *scenarioParser) script(field string, elements []json.RawMessage) []Turn {
 	if len(elements) == 0 || len(elements) > MaxTurns {
-		p.refuse(r.turns.Name, `is not a list of 1 to %d turns; write one such as ["Hello", "And then?"]`, MaxTurns)
+		p.refuse(field, `is not a list of 1 to %d turns; write one such as ["Hello", "And then?"]`, MaxTurns)
 		return nil
 	}
 	turns := make([]Turn, len(elements))
@@ -98,19 +116,8 @@ func (r rowReader) conversation(p *scenarioParser, cells jsonval.Object) []Turn 
 			element = input
 		}
 		_, expected := firstOf(members, expectedKeys...)
-		turns[i] = rowTurn(p, r.turns.Name, element)
+		turns[i] = rowTurn(p, field, element)
 		turns[i].Expected, turns[i].Multimodal = expectedText(expected), checkParts(element) == ""
-	}
-	byTurn, isList := jsonval.Elements(unwrapped(reference))
-	if !isList {
-		byTurn = append(make([]json.RawMessage, len(turns)-1), reference)
-	}
-	if len(byTurn) > len(turns) {
-		p.refuse(r.reference.Name, "lists %d answers for %d turns; write one for each turn", len(byTurn), len(turns))
-		return nil
-	}
-	for i, expected := range byTurn {
-		turns[i].Expected = cmp.Or(expectedText(expected), turns[i].Expected)
 	}
 	return turns
 }
@@ -176,17 +183,18 @@ func entries(cell json.RawMessage) []json.RawMessage {
 	return []json.RawMessage{value}
 }
 
-// metadataOf gives each metadata column a key, except that an object in the column named metadata gives its own keys.
+// metadataOf gives each metadata column a key as the suite spells it, and each path its last name.
+// An object in the column named metadata gives its own keys.
 func (r rowReader) metadataOf(cells jsonval.Object) json.RawMessage {
 	var metadata jsonval.Object
-	for _, column := range r.metadata {
-		value := cells.Get(column.Name)
-		if members, ok := jsonval.Members(unwrapped(value)); ok && strings.EqualFold(column.Name, "metadata") {
+	for _, from := range r.metadata {
+		value := from.in(cells)
+		if members, ok := jsonval.Members(unwrapped(value)); ok && strings.EqualFold(from.field(), "metadata") {
 			for _, member := range members {
 				metadata = metadata.Set(member.Name, member.Value)
 			}
 		} else if !blank(value) {
-			metadata = metadata.Set(column.Heading(), value)
+			metadata = metadata.Set(from.key(), value)
 		}
 	}
 	if metadata == nil {

@@ -21,6 +21,8 @@ type Scenario struct {
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	// Recorded is the value of a table's actual_output role, or nil.
 	Recorded json.RawMessage `json:"recorded,omitempty"`
+	// Lacks lists the suite's columns settings whose paths lead nowhere in this row.
+	Lacks []string `json:"-"`
 	// Data is the whole item.
 	Data json.RawMessage `json:"-"`
 }
@@ -61,6 +63,7 @@ type ExpectedCall struct {
 }
 
 // Roles says which of a table's columns play which part in a scenario. A column named after a role has it.
+// A role may also name a path into a column, such as task.steps[*].name.
 type Roles struct {
 	Input              string   `json:"input,omitempty" yaml:"input"`
 	Turns              string   `json:"turns,omitempty" yaml:"turns"`
@@ -71,4 +74,18 @@ type Roles struct {
 	Metadata           []string `json:"metadata,omitempty" yaml:"metadata"`
 	// Alternatives lists more right answers to the last turn. No column has this role by its name alone.
 	Alternatives string `json:"alternatives,omitempty" yaml:"alternatives"`
+	// Chat holds both sides of a conversation. Without an input or turns, a column named messages or conversations has this role.
+	Chat string `json:"chat,omitempty" yaml:"chat"`
+	// ActorProfile makes each row's user a simulated one, and MaxTurns bounds that conversation.
+	ActorProfile *ActorRoles `json:"actor_profile,omitempty" yaml:"actor_profile"`
+	MaxTurns     string      `json:"max_turns,omitempty" yaml:"max_turns"`
+}
+
+// ActorRoles names a column or a path for each field of an ActorProfile. Context and Goal are required.
+type ActorRoles struct {
+	Context     string `json:"context" yaml:"context"`
+	Goal        string `json:"goal" yaml:"goal"`
+	Traits      string `json:"traits,omitempty" yaml:"traits"`
+	KnownInfo   string `json:"known_info,omitempty" yaml:"known_info"`
+	UnknownInfo string `json:"unknown_info,omitempty" yaml:"unknown_info"`
 }

@@ -187,11 +187,15 @@ func (p *scenarioParser) trajectory(value json.RawMessage) []ExpectedCall {
 		if members, ok := jsonval.Members(element); ok {
 			p.checkSpelling(at+".", members, []string{"name", "arguments"})
 			p.checkSynonyms(at+".", members, []string{"arguments"}, "args", "kwargs", "input", "parameters", "params")
-			calls = append(calls, ExpectedCall{
+			call := ExpectedCall{
 				Name:      p.requiredText(at+".name", members.Get("name")),
 				Arguments: p.object(at+".arguments", members.Get("arguments")),
-				Unread:    append(otherKeys(members, "name", "arguments"), unread...),
-			})
+			}
+			if string(members.Get("compare_args")) == "[]" { // τ²-bench's way to expect a call with any arguments
+				call.Arguments, members = nil, members.Without("compare_args")
+			}
+			call.Unread = append(otherKeys(members, "name", "arguments", "action_id"), unread...)
+			calls = append(calls, call)
 		} else {
 			calls = append(calls, ExpectedCall{Name: p.requiredText(at, element), Unread: unread})
 		}

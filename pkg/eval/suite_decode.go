@@ -13,8 +13,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/kit/yamlval"
 )
 
 // decoder fills a Suite from YAML nodes. Unlike the library's own, it keeps digits, remembers each setting's line,
@@ -36,17 +36,10 @@ func (d *decoder) lineOf(path string) int {
 	return d.lines[path]
 }
 
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
-
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
 func (d *decoder) decode(path string, node *yaml.Node, into reflect.Value) {
-	node = resolve(node)
+	node = yamlval.Resolve(node)
 	if traces, ok := into.Addr().Interface().(**Traces); ok && node.Kind == yaml.ScalarNode {
 		if on := true; isNull(node) || d.scalar(path, node, &on, "true, false, or log_groups and wait") && on {
 			*traces = &Traces{}
@@ -62,7 +55,7 @@ func (d *decoder) decode(path string, node *yaml.Node, into reflect.Value) {
 		if strings.HasSuffix(path, "].value") {
 			node = asSpelled(node)
 		}
-		*target = JSON(d.json(path, node))
+		*target = JSON(yamlval.JSON(path, node, d.note))
 	case *Duration:
 		if target.UnmarshalText([]byte(node.Value)) != nil {
 			d.mismatch(path, node, "a duration with its unit, such as 500ms, 90s or 5m")
@@ -112,8 +105,8 @@ func (d *decoder) decodeByKind(path string, node *yaml.Node, into reflect.Value)
 		into.Set(reflect.MakeMap(into.Type()))
 		for _, e := range d.entries(path, node) {
 			value := reflect.New(into.Type().Elem()).Elem()
-			d.decode(e.path, e.value, value)
-			into.SetMapIndex(reflect.ValueOf(e.key.Value), value)
+			d.decode(e.Path, e.Value, value)
+			into.SetMapIndex(reflect.ValueOf(e.Key.Value), value)
 		}
 	default:
 		d.settings(path, node, into)
@@ -127,17 +120,17 @@ func (d *decoder) settings(path string, node *yaml.Node, into reflect.Value) {
 	}
 	fields := settingsOf(into)
 	for _, e := range d.entries(path, node) {
-		field, known := fields[e.key.Value]
-		_, isType := evaluatorTypes[e.key.Value]
+		field, known := fields[e.Key.Value]
+		_, isType := evaluatorTypes[e.Key.Value]
 		switch {
 		case known:
-			d.decode(e.path, e.value, field)
-		case node.Style&yaml.FlowStyle != 0 && isNull(e.value) && e.value.Value == "":
-			d.refuse(e.path, e.key, "is not a setting; inside {…}, put quotes around text that has a comma, and a space after each colon")
+			d.decode(e.Path, e.Value, field)
+		case node.Style&yaml.FlowStyle != 0 && isNull(e.Value) && e.Value.Value == "":
+			d.refuse(e.Path, e.Key, "is not a setting; inside {…}, put quotes around text that has a comma, and a space after each colon")
 		case isType && into.Type() == reflect.TypeFor[Evaluator]():
-			d.refuse(e.path, e.key, "is not a setting; write type: %s, with its settings beside it", e.key.Value)
+			d.refuse(e.Path, e.Key, "is not a setting; write type: %s, with its settings beside it", e.Key.Value)
 		default:
-			d.refuse(e.path, e.key, "is not a setting%s", advise(e.key.Value, slices.Sorted(maps.Keys(fields))))
+			d.refuse(e.Path, e.Key, "is not a setting%s", advise(e.Key.Value, slices.Sorted(maps.Keys(fields))))
 		}
 	}
 }
@@ -162,80 +155,26 @@ func settingsOf(value reflect.Value) map[string]reflect.Value {
 	return fields
 }
 
-type entry struct {
-	path       string
-	key, value *yaml.Node
-}
-
-// entries lists a mapping's keys, then those that it merges in with << and does not set itself.
-func (d *decoder) entries(path string, node *yaml.Node) []entry {
+// entries lists a mapping's keys, and remembers their lines.
+func (d *decoder) entries(path string, node *yaml.Node) []yamlval.Entry {
 	if node.Kind != yaml.MappingNode {
 		d.mismatch(path, node, "settings, as key: value")
 		return nil
 	}
-	var own, merged []entry
-	seen := map[string]int{}
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
-		at := strings.TrimPrefix(path+"."+key.Value, ".")
-		switch {
-		case key.Kind != yaml.ScalarNode:
-			d.refuse(path, key, `has a {{placeholder}} without quotes; write "{{name}}"`)
-		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
-			for _, source := range value.Content {
-				merged = append(merged, d.entries(path, resolve(source))...)
-			}
-		case key.ShortTag() == "!!merge":
-			merged = append(merged, d.entries(path, value)...)
-		case seen[key.Value] > 0:
-			d.refuse(at, key, "is also set on line %d; keep one", seen[key.Value])
-		default:
-			seen[key.Value], d.lines[at] = key.Line, key.Line
-			own = append(own, entry{at, key, value})
-		}
+	entries := yamlval.Entries(path, node, d.note)
+	for _, e := range entries {
+		d.lines[e.Path] = e.Key.Line
 	}
-	for _, e := range merged {
-		if seen[e.key.Value] == 0 {
-			seen[e.key.Value] = e.key.Line
-			own = append(own, e)
-		}
-	}
-	return own
+	return entries
 }
 
-func (d *decoder) json(path string, node *yaml.Node) json.RawMessage {
-	switch node = resolve(node); node.Kind {
-	case yaml.MappingNode:
-		var object jsonval.Object
-		for _, e := range d.entries(path, node) {
-			object = append(object, jsonval.Member{Name: e.key.Value, Value: d.json(e.path, e.value)})
-		}
-		return object.JSON()
-	case yaml.SequenceNode:
-		elements := make([]json.RawMessage, len(node.Content))
-		for i, element := range node.Content {
-			elements[i] = d.json(path, element)
-		}
-		return jsonval.Array(elements)
-	}
-	switch node.ShortTag() {
-	case "!!null":
-		return json.RawMessage("null")
-	case "!!bool", "!!int", "!!float":
-		// What JSON cannot write as it stands, such as 00420, stays text.
-		if literal := []byte(strings.ToLower(node.Value)); json.Valid(literal) {
-			if jsonval.Kind(literal) == '0' {
-				return json.RawMessage(node.Value)
-			}
-			return literal
-		}
-	}
-	return jsonval.Quote(node.Value)
+func (d *decoder) note(path string, node *yaml.Node, message string) {
+	d.refuse(path, node, "%s", message)
 }
 
 // asSpelled keeps words such as True and NULL as text in a value to look for, or in a list of them.
 func asSpelled(node *yaml.Node) *yaml.Node {
-	spelled := *resolve(node)
+	spelled := *yamlval.Resolve(node)
 	switch tag := spelled.ShortTag(); {
 	case spelled.Kind == yaml.SequenceNode:
 		spelled.Content = slices.Clone(spelled.Content)

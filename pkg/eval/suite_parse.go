@@ -17,6 +17,7 @@ import (
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/yamlval"
 )
 
 // The settings that a suite may leave out.
@@ -97,7 +98,7 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		err := documents.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fault.New(fault.Invalid, "the suite is empty; `evalgate init` writes one to start from")
+			return nil, fault.New(fault.Invalid, "the suite is empty").Advise("%s writes one to start from", fault.Action("init"))
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
@@ -108,32 +109,13 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		default:
 			root = document.Content[0]
 		}
-		if root != nil && expandedSize(root, 0, maxExpandedBytes) > maxExpandedBytes {
-			return nil, fault.New(fault.Invalid, "with its aliases written out, the suite is over %d KB or %d levels deep; use fewer aliases", maxExpandedBytes>>10, maxSuiteDepth)
+		if root != nil && yamlval.ExpandedSize(root, maxExpandedBytes) > maxExpandedBytes {
+			return nil, fault.New(fault.Invalid, "with its aliases written out, the suite is over %d KB or %d levels deep; use fewer aliases", maxExpandedBytes>>10, jsonval.MaxDepth)
 		}
 	}
 }
 
-const (
-	maxExpandedBytes = 2 * MaxSuiteBytes
-	maxSuiteDepth    = 64
-)
-
-// expandedSize measures a node as if its aliases were copies. It stops once past limit, so cycles and bombs cost little.
-func expandedSize(node *yaml.Node, depth, limit int) int {
-	if depth > maxSuiteDepth {
-		return limit + 1
-	}
-	node = resolve(node)
-	size := len(node.Value) + 1
-	for _, child := range node.Content {
-		if size > limit {
-			break
-		}
-		size += expandedSize(child, depth+1, limit-size)
-	}
-	return size
-}
+const maxExpandedBytes = 2 * MaxSuiteBytes
 
 func nameFromFile(file string) string {
 	for _, extension := range []string{".yaml", ".yml"} {

@@ -40,7 +40,13 @@ func (f *File) readCSV(in *input) error {
 	}
 	f.Reading.Delimiter = delimiterName(d.delimiter)
 	if top, _ := sample(d.rows(), f.Reading.HeaderRow); len(top) > 0 && !f.Reading.NoHeader {
-		header := top[findHeader(top, f.Reading)].Cells
+		top = top[findHeader(top, f.Reading):]
+		if given == "" && f.Reading.HeaderRow == 0 {
+			if err := refuseProse(top); err != nil {
+				return err
+			}
+		}
+		header := top[0].Cells
 		unspaced := func(c Cell) bool { return !strings.HasPrefix(c.Text, " ") }
 		d.spaced = len(header) > 1 && !slices.ContainsFunc(header[1:], unspaced)
 	}

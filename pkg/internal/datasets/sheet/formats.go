@@ -39,6 +39,8 @@ func Formats() []Format {
 		{Name: dataset.FormatXLS, Label: "Excel 97-2003", Binary: true, recognise: isXLS, read: (*File).readXLS},
 		{Name: dataset.FormatJSONL, Label: "JSONL", recognise: isJSON, read: (*File).readJSON, NewItems: newJSONLines},
 		{Name: dataset.FormatJSON, Label: "JSON", recognise: isJSON, read: (*File).readJSON, NewItems: newJSONList},
+		{Name: dataset.FormatYAML, Aliases: []string{"yml"}, Label: "YAML", recognise: isYAML, read: (*File).readYAML, NewItems: newYAMLList},
+		{Name: dataset.FormatParquet, Label: "Parquet", Binary: true, recognise: isParquet, read: (*File).readParquet},
 		{Name: dataset.FormatZip, Label: "Zip with media", Binary: true, recognise: isZip, read: (*File).readZip, Packed: true},
 	}
 }

@@ -1,4 +1,4 @@
-// Package sheet streams rows out of CSV, JSON, Excel and zip files, and into CSV and Excel files.
+// Package sheet streams rows out of files and into them, in each of the Formats.
 // It knows the forms in which people save them, and nothing of datasets' columns.
 package sheet
 

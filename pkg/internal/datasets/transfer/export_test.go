@@ -16,7 +16,7 @@ import (
 	"evalgate/pkg/internal/tests/testenv"
 )
 
-var formats = []dataset.Format{dataset.FormatJSONL, dataset.FormatJSON, dataset.FormatCSV, dataset.FormatXLSX, dataset.FormatZip}
+var formats = []dataset.Format{dataset.FormatJSONL, dataset.FormatJSON, dataset.FormatYAML, dataset.FormatCSV, dataset.FormatXLSX, dataset.FormatZip}
 
 // awkward builds texts that a spreadsheet, or a reader of one, might take for something else.
 var awkward = rapid.Custom(func(t *rapid.T) string {

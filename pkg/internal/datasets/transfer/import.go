@@ -236,13 +236,13 @@ func (im *importer) identify(row *catalog.Row, members jsonval.Object) {
 		return
 	}
 	row.Exported = row.ID != ""
-	if key := members.Get(im.layout.Key); im.layout.Key != "" && row.ID != jsonval.Text(key) {
+	if key := members.Get(im.layout.Key); im.layout.Key != "" && row.ID != dataset.KeyID(jsonval.Text(key)) {
 		// Without the column of ids, the key is all that there is to go by, and the row's mark still holds.
 		if _, hasIDs := im.source.place[dataset.IDColumn]; hasIDs || im.layout.Key != im.draft.Key {
 			*row = catalog.Row{}
 		}
 		if !jsonval.Absent(key) {
-			row.ID = jsonval.Text(key)
+			row.ID = dataset.KeyID(jsonval.Text(key))
 		}
 	}
 	// An export has each id once, so a repeat among marked rows is a copy that must not replace its original.

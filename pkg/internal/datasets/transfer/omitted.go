@@ -40,7 +40,7 @@ func (im *importer) findOmitted(ctx context.Context, c *catalog.Catalog) (*omitt
 		}
 		if im.layout.Key != im.draft.Key {
 			members, _ := jsonval.Members(item.Data)
-			item.ID = jsonval.Text(members.Get(im.layout.Key))
+			item.ID = dataset.KeyID(jsonval.Text(members.Get(im.layout.Key)))
 		}
 		if err := o.rows.Put(item); err != nil {
 			return o, err

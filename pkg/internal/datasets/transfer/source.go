@@ -156,7 +156,7 @@ func (s *source) cells(row sheet.Row, undone func(was, now string)) (cells []she
 // survey reads the file once, to count its rows and, for a table, to learn its columns' types.
 // It is what refuses a malformed or oversized file before anything is staged.
 func (s *source) survey(ctx context.Context, table bool, report func(rows int)) error {
-	var last sheet.Row
+	var first, last sheet.Row
 	var respelled, repeatedHeader int
 	var example string
 	for row, err := range s.Rows {
@@ -184,7 +184,9 @@ func (s *source) survey(ctx context.Context, table bool, report func(rows int)) 
 			if repeatedHeader == 0 && len(cells) > 1 && slices.EqualFunc(cells, s.Header, func(c sheet.Cell, heading string) bool { return c.Text == heading }) {
 				repeatedHeader = row.Line
 			}
-			last = row
+			if last = row; s.rows == 1 {
+				first = row
+			}
 		case table:
 			if err := s.surveyItem(row); err != nil {
 				return err
@@ -194,6 +196,9 @@ func (s *source) survey(ctx context.Context, table bool, report func(rows int)) 
 	}
 	if s.rows == 1 {
 		s.noteWrapper(last.JSON)
+	}
+	if s.rows > 1 && !s.marked && !s.Reading.NoHeader && s.looksLikeUnits(first) {
+		s.Notes = append(s.Notes, fmt.Sprintf("row %d looks like a row of units, and was read as an item; remove it from the file if it is not one", first.Line))
 	}
 	if repeatedHeader > 0 {
 		s.Notes = append(s.Notes, fmt.Sprintf("row %d repeats the header, and was read as an item; remove such rows from the file if they are not items", repeatedHeader))

@@ -33,6 +33,8 @@ type stock struct {
 	first      dataset.Scenario
 	// unfilled are the request's placeholders that no scenario has had a value for so far.
 	unfilled []string
+	// lacking are the paths in the suite's columns that no row has had so far.
+	lacking []string
 	// The counts are of scenarios that have such ground truth and no evaluator to read it.
 	uncheckedResponses, uncheckedTrajectories, uncheckedArguments, uncheckedAssertions int
 	// gaps has an entry for each evaluator.
@@ -69,10 +71,15 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 		s.unfilled = agent.Placeholders(job.Suite.Agent)
 	}
 	when := newWhenKeys(job.Suite.Evaluators)
+	first := true
 	for candidate, err := range scenarios {
 		if err != nil {
 			return nil, err
 		}
+		if first {
+			s.lacking, first = slices.Clone(candidate.Scenario.Lacks), false
+		}
+		s.lacking = slices.DeleteFunc(s.lacking, func(path string) bool { return !slices.Contains(candidate.Scenario.Lacks, path) })
 		when.add(candidate.Scenario)
 		for i, e := range evaluators {
 			s.gaps[i].add(e.Lacks(candidate.Scenario), candidate.Selected)
@@ -85,6 +92,9 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 				return nil, err
 			}
 		}
+	}
+	if len(s.lacking) > 0 {
+		return nil, fault.New(fault.Invalid, "columns has %s, and no row has that path; correct it, or remove it", s.lacking[0])
 	}
 	if s.selected > 0 && len(s.unfilled) > 0 {
 		return nil, fault.New(fault.Invalid, "the agent's settings use {{%s}}, and no scenario has a value for it; "+

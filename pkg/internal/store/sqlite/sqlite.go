@@ -51,12 +51,10 @@ func Open(dir string) (*DB, error) {
 	}
 	db.SetMaxOpenConns(1)
 	// Switching a new file to WAL does not wait for other processes, whatever the busy timeout.
-	for try := 0; ; try++ {
-		if _, err = db.Exec(schema); !busy(err) || try == 30 {
-			break
-		}
-		_ = retry.Backoff(context.Background(), try) // fails only when its context ends
-	}
+	err = retry.Contention(30).Do(context.Background(), func() (bool, error) {
+		_, err := db.Exec(schema)
+		return busy(err), err
+	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", file.Path, err), db.Close())
 	}
