@@ -10,8 +10,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	"golang.org/x/time/rate"
 
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/trace"
 )
 
@@ -23,6 +25,9 @@ const (
 	maxIDLength    = 256
 )
 
+// callsPerSecond leaves room for others: an account has 10 a second each of StartQuery and GetQueryResults.
+const callsPerSecond = 4
+
 type api interface {
 	StartQuery(context.Context, *cloudwatchlogs.StartQueryInput, ...func(*cloudwatchlogs.Options)) (*cloudwatchlogs.StartQueryOutput, error)
 	GetQueryResults(context.Context, *cloudwatchlogs.GetQueryResultsInput, ...func(*cloudwatchlogs.Options)) (*cloudwatchlogs.GetQueryResultsOutput, error)
@@ -33,14 +38,22 @@ type api interface {
 type Logs struct {
 	api    api
 	region string
+	pace   *rate.Limiter
 }
 
 // New makes no call.
-func New(config aws.Config) *Logs { return &Logs{cloudwatchlogs.NewFromConfig(config), config.Region} }
+func New(config aws.Config) *Logs {
+	return &Logs{cloudwatchlogs.NewFromConfig(config), config.Region, rate.NewLimiter(callsPerSecond, callsPerSecond)}
+}
 
 // Records asks for as many ids at once as a query has room for. It matches the record's text, because
 // Insights indexes only a record's first 200 fields and a model span can have more.
 func (l *Logs) Records(ctx context.Context, in trace.Window, ids []string, each func(json.RawMessage)) error {
+	return inQueries(ids, func(patterns []string) error { return l.records(ctx, in, patterns, each) })
+}
+
+// inQueries turns ids into expressions, and hands them to ask in groups that fit a query.
+func inQueries(ids []string, ask func(patterns []string) error) error {
 	patterns := make([]string, len(ids))
 	for i, id := range ids {
 		if !searchable(id) {
@@ -53,7 +66,7 @@ func (l *Logs) Records(ctx context.Context, in trace.Window, ids []string, each 
 		for ; n < len(patterns) && length+len(patterns[n])+1 <= maxQueryLength; n++ {
 			length += len(patterns[n]) + 1
 		}
-		if err := l.records(ctx, in, patterns[:n], each); err != nil {
+		if err := ask(patterns[:n]); err != nil {
 			return err
 		}
 		patterns = patterns[n:]
@@ -66,13 +79,18 @@ func searchable(id string) bool {
 	return id != "" && len(id) <= maxIDLength && !strings.ContainsAny(id, `"\`) && !strings.ContainsFunc(id, unicode.IsControl)
 }
 
-func recordsQuery(patterns []string) string {
-	return `fields @message | filter @message like /"(` + strings.Join(patterns, "|") + `)"/ | sort @timestamp asc`
+func recordsQuery(patterns []string) string { return matching(`"(` + alternatives(patterns) + `)"`) }
+
+func alternatives(patterns []string) string { return strings.Join(patterns, "|") }
+
+func matching(expression string) string {
+	return "fields @message | filter @message like /" + expression + "/ | sort @timestamp asc"
 }
 
 // records asks again in halves when the answer was cut off at the row limit.
 func (l *Logs) records(ctx context.Context, in trace.Window, patterns []string, each func(json.RawMessage)) error {
-	rows, err := l.query(ctx, in, search{recordsQuery(patterns), "@message", maxRows}, func(message string) { each(json.RawMessage(message)) })
+	rows, err := l.query(ctx, in, search{text: recordsQuery(patterns), field: "@message", limit: maxRows},
+		func(message string) { each(json.RawMessage(message)) })
 	switch half := len(patterns) / 2; {
 	case err != nil || rows < maxRows:
 		return err
@@ -92,7 +110,7 @@ func (l *Logs) Sessions(ctx context.Context, in trace.Window, limit int) ([]stri
 		" | stats max(@timestamp) as last_seen by session | sort last_seen desc"
 	var ids []string
 	seen := map[string]bool{}
-	_, err := l.query(ctx, in, search{text, "session", limit}, func(id string) {
+	_, err := l.query(ctx, in, search{text: text, field: "session", limit: limit}, func(id string) {
 		if searchable(id) && !seen[id] && len(ids) < limit {
 			seen[id], ids = true, append(ids, id)
 		}
@@ -104,6 +122,16 @@ func (l *Logs) Sessions(ctx context.Context, in trace.Window, limit int) ([]stri
 type search struct {
 	text, field string
 	limit       int
+	// pace, unless nil, spaces out the calls.
+	pace *rate.Limiter
+	// whole leaves an answer that was cut off unread, and counts the records that matched in place of its rows.
+	whole bool
+}
+
+func (s search) await(ctx context.Context) {
+	if s.pace != nil {
+		_ = retry.Sleep(ctx, s.pace.Reserve().Delay()) // the call that follows reports that ctx has ended
+	}
 }
 
 // query passes over groups that do not exist, as aws/spans need not, unless none does. It returns the number of rows.

@@ -89,3 +89,17 @@ func TestSessionsAreThoseOfTheWindowLatestFirst(t *testing.T) {
 		t.Errorf("sessions %q: %v", ids, err)
 	}
 }
+
+func TestAWindowWithMoreRecordsThanAQueryReturnsIsReadInPieces(t *testing.T) {
+	fake, logs := connect(t)
+	fake.PageSize = 100_000
+	for minute := range 2 {
+		fake.Put("spans", noon.Add(time.Duration(10+30*minute)*time.Minute), slices.Repeat([]json.RawMessage{[]byte("a-stamp")}, 50_001)...)
+	}
+	fake.Put("spans", noon.Add(time.Hour), record("last-stamp"), record("other"))
+	found := map[string]int{}
+	err := logs.Containing(t.Context(), window, []string{"stamp"}, func(r json.RawMessage) { found[string(r)]++ })
+	if err != nil || len(found) != 2 || found["a-stamp"] != 100_002 {
+		t.Errorf("found %v: %v", found, err)
+	}
+}

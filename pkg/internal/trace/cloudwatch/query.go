@@ -25,6 +25,7 @@ func (l *Logs) run(ctx context.Context, in trace.Window, s search, each func(str
 	for i, group := range in.LogGroups {
 		groups[i] = strings.TrimSuffix(group, ":*") // as the console writes an ARN
 	}
+	s.await(ctx)
 	started, err := l.api.StartQuery(ctx, &cloudwatchlogs.StartQueryInput{
 		LogGroupIdentifiers: groups,
 		QueryString:         &s.text,
@@ -38,6 +39,7 @@ func (l *Logs) run(ctx context.Context, in trace.Window, s search, each func(str
 	request := &cloudwatchlogs.GetQueryResultsInput{QueryId: started.QueryId}
 	rows := 0
 	for pause := 50 * time.Millisecond; ; {
+		s.await(ctx)
 		page, err := l.api.GetQueryResults(ctx, request)
 		if err != nil {
 			l.abandon(ctx, started.QueryId)
@@ -52,6 +54,9 @@ func (l *Logs) run(ctx context.Context, in trace.Window, s search, each func(str
 			pause = min(3*pause, 3*time.Second)
 			continue
 		case types.QueryStatusComplete:
+			if s.whole && page.Statistics != nil && int(page.Statistics.RecordsMatched) >= s.limit {
+				return int(page.Statistics.RecordsMatched), nil
+			}
 		default:
 			return 0, fault.New(fault.Unavailable, "a CloudWatch Logs query ended as %s; try again", page.Status)
 		}

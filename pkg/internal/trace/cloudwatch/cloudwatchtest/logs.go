@@ -20,11 +20,47 @@ const TargetPrefix = "Logs_20140328."
 type Logs struct {
 	// PageSize is the most rows in one answer. Zero means the service's 10,000.
 	PageSize int
+	// Now, unless nil, is the clock by which an account's rates are enforced, and what queries read is measured.
+	Now func() time.Time
 
 	mu       sync.Mutex
 	groups   map[string][]record
 	queries  []*query
 	refusals map[string]string
+	calls    map[string][]time.Time
+	usage    Usage
+}
+
+// Usage is what an account is billed and throttled by.
+type Usage struct {
+	// Read sums the windows of the queries, up to the time at which each was made.
+	Read               time.Duration
+	Queries, Throttled int
+}
+
+// Usage returns that so far. It needs Now.
+func (l *Logs) Usage() Usage {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.usage
+}
+
+// throttles allows each operation ten calls in any second.
+func (l *Logs) throttles(operation string) bool {
+	if l.Now == nil {
+		return false
+	}
+	if l.calls == nil {
+		l.calls = map[string][]time.Time{}
+	}
+	now := l.Now()
+	l.calls[operation] = slices.DeleteFunc(l.calls[operation], func(at time.Time) bool { return now.Sub(at) >= time.Second })
+	if len(l.calls[operation]) >= 10 {
+		l.usage.Throttled++
+		return true
+	}
+	l.calls[operation] = append(l.calls[operation], now)
+	return false
 }
 
 type record struct {
@@ -33,9 +69,10 @@ type record struct {
 }
 
 type query struct {
-	text   string
-	rows   [][]cell
-	polled bool
+	text    string
+	rows    [][]cell
+	matched int
+	polled  bool
 }
 
 type cell struct {
@@ -90,12 +127,13 @@ type request struct {
 }
 
 type answer struct {
-	Code      string   `json:"__type,omitempty"`
-	Message   string   `json:"message,omitempty"`
-	QueryID   string   `json:"queryId,omitempty"`
-	Status    string   `json:"status,omitempty"`
-	Results   [][]cell `json:"results,omitempty"`
-	NextToken string   `json:"nextToken,omitempty"`
+	Code       string         `json:"__type,omitempty"`
+	Message    string         `json:"message,omitempty"`
+	QueryID    string         `json:"queryId,omitempty"`
+	Status     string         `json:"status,omitempty"`
+	Results    [][]cell       `json:"results,omitempty"`
+	NextToken  string         `json:"nextToken,omitempty"`
+	Statistics map[string]int `json:"statistics,omitempty"`
 }
 
 func refuse(code, format string, args ...any) answer {
@@ -114,6 +152,8 @@ func (l *Logs) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		out = refuse("SerializationException", "the body is not the operation's JSON")
 	case l.refusals[operation] != "":
 		out = refuse(l.refusals[operation], "refused logs:%s", operation)
+	case l.throttles(operation):
+		out = refuse("ThrottlingException", "Rate exceeded")
 	case operation == "StartQuery":
 		out = l.start(in)
 	case operation == "GetQueryResults":
@@ -167,7 +207,10 @@ func (l *Logs) start(in request) answer {
 	if err != nil {
 		return refuse("MalformedQueryException", "%v", err)
 	}
-	l.queries = append(l.queries, &query{text: in.QueryString, rows: rows[:min(limit, len(rows))]})
+	l.queries = append(l.queries, &query{text: in.QueryString, rows: rows[:min(limit, len(rows))], matched: len(rows)})
+	if l.usage.Queries++; l.Now != nil {
+		l.usage.Read += time.Duration(min(in.EndTime, l.Now().Unix())-in.StartTime) * time.Second
+	}
 	return answer{QueryID: strconv.Itoa(len(l.queries))}
 }
 
@@ -188,7 +231,7 @@ func (l *Logs) results(in request) answer {
 	if from < 0 || from > len(q.rows) {
 		return refuse("InvalidParameterException", "bad nextToken")
 	}
-	out := answer{Status: "Complete", Results: q.rows[from:min(from+size, len(q.rows))]}
+	out := answer{Status: "Complete", Results: q.rows[from:min(from+size, len(q.rows))], Statistics: map[string]int{"recordsMatched": q.matched}}
 	if from+size < len(q.rows) {
 		out.NextToken = strconv.Itoa(from + size)
 	}
