@@ -22,14 +22,19 @@ deploy: functions
 	@echo "export EVALGATE_ENDPOINT=$(endpoint)"
 
 # Deploys with the example agent beside the stack, and runs the demo story there. The next `make deploy` removes the agent.
+# YES=1 also checks a schedule, a pipeline, and any RUNTIME and MODEL, and then deploys again without what that needed.
+thorough = $(filter 1 yes true,$(YES))
 smoke: build functions
-	$(CDK) deploy --outputs-file dist/outputs.json --context example=true $(CDK_FLAGS)
-	EVALGATE_ENDPOINT=$(endpoint) infra/smoke.sh
+	go build -o bin/smoke-pipeline ./infra/smoke
+	$(CDK) deploy --outputs-file dist/outputs.json --context example=true \
+		$(if $(thorough),--context smoke=true --context 'runtime=$(RUNTIME)' --context 'model=$(MODEL)') $(CDK_FLAGS)
+	EVALGATE_ENDPOINT=$(endpoint) infra/smoke.sh; status=$$?; \
+		$(if $(thorough),$(CDK) deploy --outputs-file dist/outputs.json $(CDK_FLAGS) &&) exit $$status
 
 e2e-tools:
 	pkg/internal/tests/e2e/tools/install.sh "$(EVALGATE_TOOLS)"
 
 # Every package that has tests under the e2e tag.
 e2e: e2e-tools
-	EVALGATE_E2E_PYTHON="$(EVALGATE_TOOLS)/python/bin/python" go test -tags e2e -count=1 -timeout 20m \
+	EVALGATE_E2E_PYTHON="$(EVALGATE_TOOLS)/python/bin/python" go test -tags e2e -count=1 -timeout 30m \
 		$$(grep -rl --include='*_test.go' '^//go:build e2e' . | xargs -n1 dirname | sort -u)

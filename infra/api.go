@@ -67,7 +67,7 @@ func (e *Evalgate) gatewayPolicy() awsiam.PolicyDocument {
 
 // addAPI adds the function behind every route.
 func (e *Evalgate) addAPI() (err error) {
-	if e.api, err = e.newFunction("Api", functionSpec{program: "api", memoryMB: 1024, timeoutSeconds: 29}); err != nil {
+	if e.api, err = e.newFunction("Api", functionSpec{program: "api", timeoutSeconds: 29}); err != nil {
 		return err
 	}
 	a := e.api

@@ -29,9 +29,9 @@ const (
 // functionSpec describes a function.
 type functionSpec struct {
 	// program is the folder under functions/.
-	program          string
-	memoryMB, diskMB float64
-	timeoutSeconds   float64
+	program        string
+	diskMB         float64
+	timeoutSeconds float64
 	// async sends the events that Lambda gives up on to the dead-letter queue, whole.
 	async bool
 }
@@ -61,7 +61,7 @@ func (e *Evalgate) newFunction(id string, spec functionSpec) (*function, error) 
 		Architecture: awslambda.Architecture_ARM_64(),
 		Handler:      new("bootstrap"),
 		Code:         awslambda.Code_FromAsset(&code, nil),
-		MemorySize:   &spec.memoryMB,
+		MemorySize:   new(float64(e.props.Memory.of(spec.program))),
 		Timeout:      seconds(spec.timeoutSeconds),
 		Role:         f.role,
 		LogGroup:     logs,

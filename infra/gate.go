@@ -29,7 +29,7 @@ type Gate struct {
 
 func (e *Evalgate) addGate(name string, gate Gate) error {
 	// Its events hold credentials, so they go to no dead-letter queue. The disk takes the largest artifact.
-	f, err := e.newFunction("Gate-"+name, functionSpec{program: "gate", memoryMB: 1024, diskMB: 6144, timeoutSeconds: 600})
+	f, err := e.newFunction("Gate-"+name, functionSpec{program: "gate", diskMB: 6144, timeoutSeconds: 600})
 	if err != nil {
 		return err
 	}
@@ -74,6 +74,14 @@ type GateAction struct {
 }
 
 const maxUserParameters = 1000
+
+// Gate returns the function of one of the deployment's Gates, or nil.
+func (e *Evalgate) Gate(name string) awslambda.IFunction {
+	if f := e.automation.gates[name]; f != nil {
+		return f.lambda
+	}
+	return nil
+}
 
 // GateAction returns an action that invokes one of the deployment's Gates.
 func (e *Evalgate) GateAction(gate string, action GateAction) (awscodepipelineactions.LambdaInvokeAction, error) {

@@ -66,7 +66,7 @@ func (f *function) allowBlobs(action string, folders []string) {
 	for _, folder := range folders {
 		f.allow([]string{action}, *f.e.bucket.ArnForObjects(new(folder + "*")))
 	}
-	f.explainWildcard(`^Resource::<.*Bucket.*\.Arn>\/[a-z]+\/\*$`, "Object keys are made at run time, so each grant names one folder.")
+	f.explainWildcard(`^Resource::<.*Bucket.*\.Arn>(\/[a-z]+)+\/\*$`, "Object keys are made at run time, so each grant names one folder.")
 }
 
 func (f *function) useKey(service, action string) {
@@ -101,7 +101,14 @@ func (e *Evalgate) eachTarget(visit func(deployment.Target)) {
 }
 
 func (f *function) callModels(p deployment.Project) {
+	for _, server := range p.ModelServers {
+		f.readSecret(server.Secret)
+	}
 	invoke := []string{"bedrock:InvokeModel"}
+	// AgentCore calls a custom evaluator's model with the rights of whoever asked it to evaluate.
+	if f == f.e.worker && slices.ContainsFunc(p.Evaluators, isCustomEvaluator) {
+		invoke = append(invoke, "bedrock:InvokeModelWithResponseStream")
+	}
 	foundation := func(region, id string) string {
 		return "arn:" + *f.e.stack.Partition() + ":bedrock:" + region + "::foundation-model/" + id
 	}
@@ -124,14 +131,28 @@ func (f *function) callModels(p deployment.Project) {
 
 func (f *function) callEvaluators(p deployment.Project) {
 	for _, evaluator := range p.Evaluators {
-		f.allow([]string{"lambda:InvokeFunction"}, evaluator)
+		if arn, ok := deployment.AgentCoreEvaluator(*f.e.stack.Partition(), evaluator); ok {
+			f.allow([]string{"bedrock-agentcore:Evaluate"}, arn)
+		} else {
+			f.allow([]string{"lambda:InvokeFunction"}, evaluator)
+		}
+	}
+}
+
+func isCustomEvaluator(evaluator string) bool {
+	arn, ok := deployment.AgentCoreEvaluator("", evaluator)
+	return ok && arn == evaluator
+}
+
+// readSecret takes a secret's ARN, or nothing.
+func (f *function) readSecret(arn string) {
+	if arn != "" {
+		f.allow([]string{"secretsmanager:GetSecretValue"}, arn)
 	}
 }
 
 func (f *function) callAgent(t deployment.Target) {
-	if t.Secret != "" {
-		f.allow([]string{"secretsmanager:GetSecretValue"}, t.Secret)
-	}
+	f.readSecret(t.Secret)
 	switch {
 	case t.Role != "":
 		f.allow([]string{"sts:AssumeRole"}, t.Role)

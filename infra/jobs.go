@@ -7,8 +7,7 @@ import (
 
 // addJobs adds the function that does what outlasts a request: imports, exports, the sweep and reconciliation.
 func (e *Evalgate) addJobs() (err error) {
-	// New accounts may not have more memory than this.
-	spec := functionSpec{program: "jobs", memoryMB: 3008, diskMB: 10240, timeoutSeconds: 900, async: true}
+	spec := functionSpec{program: "jobs", diskMB: 10240, timeoutSeconds: 900, async: true}
 	if e.jobs, err = e.newFunction("Jobs", spec); err != nil {
 		return err
 	}

@@ -15,13 +15,13 @@ const (
 
 // addWorker adds the function that takes a run's steps, and the state machine that calls it.
 func (e *Evalgate) addWorker() (err error) {
-	if e.worker, err = e.newFunction("Worker", functionSpec{program: "worker", memoryMB: 1769, timeoutSeconds: workerSeconds}); err != nil {
+	if e.worker, err = e.newFunction("Worker", functionSpec{program: "worker", timeoutSeconds: workerSeconds}); err != nil {
 		return err
 	}
 	w := e.worker
 	w.settings.DraftsTable, w.settings.VersionsTable, w.settings.API, w.settings.Rules = "", "", "", nil
 	w.writeTables(e.runs)
-	w.writeBlobs("runs/")
+	w.writeBlobs("runs/", "tmp/spans/")
 	w.readBlobs("data/", "media/")
 	e.eachProject(w.callModels)
 	e.eachProject(w.callEvaluators)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,6 +39,8 @@ type Props struct {
 	// Callers are admitted from other accounts, where they need a policy too.
 	Callers []Caller          `json:"callers,omitempty"`
 	Tags    map[string]string `json:"tags,omitempty"`
+	// Memory replaces the functions' default sizes.
+	Memory Memory `json:"memory,omitzero"`
 	// RunRetentionDays is how long finished runs are kept; 0 is for good.
 	RunRetentionDays int `json:"runRetentionDays,omitempty"`
 	// LogRetentionDays is one of the periods that CloudWatch Logs offers; 0 is 90.
@@ -99,6 +102,11 @@ func (p Props) validate(stack awscdk.Stack) error {
 	require(p.WorkerNetwork == nil || len(p.WorkerNetwork.Subnets) > 0 && len(p.WorkerNetwork.SecurityGroups) > 0, "workerNetwork", "list both subnets and securityGroups")
 	for _, a := range [][3]string{{"key", p.Key, ":key/"}, {"permissionsBoundary", p.PermissionsBoundary, ":policy/"}, {"alarmTopic", p.AlarmTopic, ":sns:"}} {
 		require(a[1] == "" || token.MatchString(a[1]) || strings.HasPrefix(a[1], "arn:") && strings.Contains(a[1], a[2]), a[0], "give the whole ARN, not a name or an alias")
+	}
+	sizes := p.Memory.byProgram()
+	for _, program := range slices.Sorted(maps.Keys(sizes)) {
+		size := sizes[program]
+		require(size == 0 || minMemoryMB <= size && size <= maxMemoryMB, "memory."+program, fmt.Sprintf("give from %d to %d MB", minMemoryMB, maxMemoryMB))
 	}
 	principal := regexp.MustCompile(`^arn:[a-z-]+:iam::\d{12}:(root|role/[^*?]+)$`)
 	for i, caller := range p.Callers {

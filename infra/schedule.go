@@ -69,7 +69,7 @@ func (e *Evalgate) addTriggers() error {
 	e.api.allowIf(conditions{"StringEquals": {"iam:PassedToService": "scheduler.amazonaws.com"}}, []string{"iam:PassRole"}, scheduler.Role)
 
 	for _, project := range slices.Sorted(maps.Keys(e.props.Projects)) {
-		f, err := e.newFunction("Trigger-"+project, functionSpec{program: "trigger", memoryMB: 512, timeoutSeconds: deployment.TriggerSeconds, async: true})
+		f, err := e.newFunction("Trigger-"+project, functionSpec{program: "trigger", timeoutSeconds: deployment.TriggerSeconds, async: true})
 		if err != nil {
 			return err
 		}

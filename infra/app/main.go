@@ -38,9 +38,18 @@ func synthesize() error {
 	if app.Node().TryGetContext(new("example")) == "true" {
 		addExample(stack, &props)
 	}
+	thorough := app.Node().TryGetContext(new("smoke")) == "true"
+	if thorough {
+		if err := listForSmoke(app, &props); err != nil {
+			return err
+		}
+	}
 	deployed, err := infra.New(stack, "Evalgate", props)
 	if err != nil {
 		return err
+	}
+	if thorough {
+		addPipelineParts(stack, props, deployed.Gate("smoke"))
 	}
 	output := func(id, description string, value *string) {
 		awscdk.NewCfnOutput(stack, &id, &awscdk.CfnOutputProps{Description: &description, Value: value})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -30,6 +31,10 @@ type Function func(context.Context) (lambda.Handler, error)
 // Start serves a function's invocations, logging as JSON. It never returns.
 func Start(function Function) {
 	slog.SetDefault(slog.New(withRequestID{slog.NewJSONHandler(os.Stderr, nil)}))
+	// Go would otherwise let garbage grow to the size of what is in use, past the function's memory.
+	if megabytes := int64(lambdacontext.MemoryLimitInMB); megabytes > 0 {
+		debug.SetMemoryLimit(megabytes << 20 * 3 / 4)
+	}
 	handler, err := function(context.Background())
 	if err != nil {
 		slog.Error("could not start", "error", err)

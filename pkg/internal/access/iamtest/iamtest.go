@@ -10,7 +10,18 @@ import (
 )
 
 // Policy is a policy document.
-type Policy struct{ Statement []Statement }
+type Policy struct {
+	Statement []Statement
+	// Source is the document as it was written, for other evaluators.
+	Source json.RawMessage `json:"-"`
+}
+
+// UnmarshalJSON keeps the source.
+func (p *Policy) UnmarshalJSON(data []byte) error {
+	type plain Policy
+	p.Source = slices.Clone(data)
+	return json.Unmarshal(data, (*plain)(p))
+}
 
 // Statement is one of a policy's statements.
 type Statement struct {

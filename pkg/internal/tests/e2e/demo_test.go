@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -20,14 +19,6 @@ import (
 
 func example(name string) string {
 	return filepath.Join(testenv.Root(), "examples", "market-trends", name)
-}
-
-func TestTheSmokeScriptTellsTheDemoStory(t *testing.T) {
-	cmd := exec.CommandContext(t.Context(), filepath.Join(testenv.Root(), "infra", "smoke.sh"))
-	cmd.Env = append(newUser(t).env, "PATH="+os.Getenv("PATH"), "EVALGATE="+stack.binary("evalgate"))
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
 }
 
 func TestTheStackGivesTheSameResultsAsLocalMode(t *testing.T) {

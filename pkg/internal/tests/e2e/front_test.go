@@ -52,7 +52,7 @@ func (s *emulated) serveFront(w http.ResponseWriter, r *http.Request) {
 	case !wellSigned(r, key, body):
 		refuse(http.StatusForbidden, "The request signature we calculated does not match the signature you provided.")
 		return
-	case who.policy != nil && !who.policy.Allows(request):
+	case who.policy != nil && !s.allows(who, request):
 		refuse(http.StatusForbidden, fmt.Sprintf("User: %s is not authorized to perform: %s on resource: %s", who.name, request.Action, request.Resource))
 		return
 	}

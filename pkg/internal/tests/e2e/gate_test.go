@@ -21,7 +21,6 @@ import (
 	"evalgate/pkg/internal/automation/gate/gatetest"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/attempt/attempttest"
-	"evalgate/pkg/internal/store/storetest"
 )
 
 // addAutomationSettings adds gates, schedules and notifications to the stack's context, before it is deployed.
@@ -85,10 +84,7 @@ func savedSuite(name, more string) gatetest.Action {
 
 func TestTheGatePassesApprovesAndThenStopsARegression(t *testing.T) {
 	u, services, gate := newUser(t), playAutomation(t), invoker(t, "Gaterelease")
-	objects, bucket := s3.NewFromConfig(storetest.Config(t, stack.router.URL)), new(gatetest.Bucket)
-	if _, err := objects.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: bucket}); err != nil {
-		t.Fatal(err)
-	}
+	objects, bucket := artifacts(t), new(gatetest.Bucket)
 	stack.play(t, &agent{}, "/web")
 	u.publish("gated", 6, 1)
 	u.must("suite", "put", u.suite("gated", "web"))

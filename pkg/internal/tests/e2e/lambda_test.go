@@ -140,6 +140,7 @@ func (s *emulated) invokeIn(w *watch, f *function, payload []byte) reply {
 	}
 	began := time.Now()
 	answer, reusable := box.invoke(payload)
+	s.notePeak(box)
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	w.usage.Invoke(f.MemoryMB, time.Since(began))
@@ -188,6 +189,7 @@ func (s *emulated) acquire(w *watch, f *function) (*sandbox, error) {
 	}
 	box := &sandbox{function: f, address: freeAddress(), pidFile: filepath.Join(s.dir, key+".pid"), busy: true}
 	env := append(testenv.AWS(s.router.URL), "AWS_ACCESS_KEY_ID="+key, "AWS_LAMBDA_FUNCTION_NAME="+f.Name, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", timeout),
+		fmt.Sprint("AWS_LAMBDA_FUNCTION_MEMORY_SIZE=", f.MemoryMB),
 		"PATH="+os.Getenv("PATH"), "LOG_LEVEL=error", "PID_FILE="+box.pidFile, "PROGRAM="+s.binary(f.Program))
 	for name, value := range f.Environment {
 		env = append(env, name+"="+value)

@@ -61,7 +61,10 @@ type emulated struct {
 	// identities are by access key id.
 	identities map[string]identity
 	refused    []string
-	stops      []func()
+	// decisions are all that our own IAM evaluator made, and peaks the most memory that each program had, in MB.
+	decisions map[string]decision
+	peaks     map[string]int
+	stops     []func()
 	// storage serialises calls to moto's DynamoDB and S3, which check a condition and write without a lock.
 	storage sync.Mutex
 }
@@ -90,6 +93,13 @@ func TestMain(m *testing.M) {
 	for _, call := range stack.refused {
 		fmt.Println("FAIL: not allowed by the template:", call)
 		code = 1
+	}
+	if err == nil {
+		for _, problem := range stack.reviewDecisions() {
+			fmt.Println("FAIL: IAM:", problem)
+			code = 1
+		}
+		fmt.Printf("iam-simulate reviewed %d distinct calls. Peak memory in MB: %v\n", len(stack.decisions), stack.peaks)
 	}
 	if code == 0 {
 		_ = os.RemoveAll(stack.dir)
@@ -131,11 +141,12 @@ func (s *emulated) boot() (err error) {
 		return err
 	}
 	s.handlers, s.identities = map[string]http.Handler{}, map[string]identity{}
+	s.decisions, s.peaks = map[string]decision{}, map[string]int{}
 	s.router, s.front = httptest.NewServer(http.HandlerFunc(s.route)), httptest.NewServer(http.HandlerFunc(s.serveFront))
 	s.agents = httptest.NewServer(http.HandlerFunc(s.serveAgent))
 	var steps errgroup.Group
 	steps.Go(func() error {
-		_, err := s.run(testenv.Root(), "go", "build", "-o", s.binary("")+"/", "./functions/...", "./infra/example", "./cmd/evalgate")
+		_, err := s.run(testenv.Root(), "go", "build", "-o", s.binary("")+"/", "./functions/...", "./infra/example", "./infra/smoke", "./cmd/evalgate")
 		return err
 	})
 	steps.Go(s.deploy)
@@ -170,7 +181,8 @@ func (s *emulated) deploy() error {
 	}
 	// moto has no change sets, and no default for a parameter that is read from SSM.
 	if _, err := s.run(testenv.Root(), cdk, "--no-notices", "deploy", "--method=direct", "--require-approval=never", "--output="+filepath.Join(s.dir, "cdk.out"),
-		"--context=stack=Evalgate", "--context=example=true", "--context=evalgate="+string(jsonval.Encode(s.settings())), "--parameters=BootstrapVersion=/cdk-bootstrap/hnb659fds/version"); err != nil {
+		"--context=stack=Evalgate", "--context=example=true", "--context=smoke=true", "--context=runtime="+runtimeARN, "--context=model="+judgeModel,
+		"--context=evalgate="+string(jsonval.Encode(s.settings())), "--parameters=BootstrapVersion=/cdk-bootstrap/hnb659fds/version"); err != nil {
 		return err
 	}
 	text, err := s.run("", s.python(), "tools/describe.py", "Evalgate")

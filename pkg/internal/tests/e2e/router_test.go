@@ -107,7 +107,7 @@ func (s *emulated) route(w http.ResponseWriter, r *http.Request) {
 func (s *emulated) authorize(who identity, service string, r *http.Request, body []byte) bool {
 	needs := permissions(service, r, body)
 	for _, need := range needs {
-		if !who.policy.Allows(need) {
+		if !s.allows(who, need) {
 			s.mutex.Lock()
 			defer s.mutex.Unlock()
 			s.refused = append(s.refused, fmt.Sprintf("%s: %s on %s", who.name, need.Action, need.Resource))

@@ -12,7 +12,7 @@ def policy(role_arn):
     role = role_arn.split("/")[-1]
     names = iam.list_role_policies(RoleName=role)["PolicyNames"]
     documents = [iam.get_role_policy(RoleName=role, PolicyName=name)["PolicyDocument"] for name in names]
-    return {"Statement": [statement for document in documents for statement in document["Statement"]]}
+    return {"Version": "2012-10-17", "Statement": [statement for document in documents for statement in document["Statement"]]}
 
 
 outputs = cloudformation.describe_stacks(StackName=stack)["Stacks"][0]["Outputs"]
