@@ -69,12 +69,12 @@ func changeOf(e eval.Slice, all []scored) change {
 	case gradedNow && !ungradedBefore:
 		c.ofValues(e, all)
 	default:
-		c.ofPassRate(all)
+		c.ofPassRate(e, all)
 	}
 	return c
 }
 
-func (c *change) ofPassRate(all []scored) {
+func (c *change) ofPassRate(e eval.Slice, all []scored) {
 	results := make([]tallies, len(all))
 	for i, s := range all {
 		results[i] = tallies{s.before.Tally, s.after.Tally}
@@ -87,7 +87,9 @@ func (c *change) ofPassRate(all []scored) {
 	if c.bestCase = c.PValue; c.errors > 0 {
 		c.bestCase, _ = Regression(count(results, errorsPass))
 	}
-	c.smallest, _ = Regression(count(results, allFail))
+	if e.Tested {
+		c.smallest, _ = Regression(count(results, allFail))
+	}
 }
 
 func (c *change) ofValues(e eval.Slice, all []scored) {

@@ -238,7 +238,7 @@ func Worse(old, next Side) string {
 	ways.add(lower, "on the %d scenarios that they share, the pass rate goes from %s to %s (p = %.3g)",
 		c.Paired, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.PValue)
 	ways.add(!lower && next.Run.PassRate < old.Run.PassRate, "the pass rate goes from %s to %s", percent(old.Run.PassRate), percent(next.Run.PassRate))
-	ways.add(c.NewlyFailing.Count > 0, "newly failing: %s", someOf(c.NewlyFailing.IDs))
+	ways.add(c.NewlyFailing.Count > 0 && c.CandidatePassRate <= c.BaselinePassRate, "newly failing: %s", someOf(c.NewlyFailing.IDs))
 	ways.add(len(ways) == 0 && *c.DropsPValue < c.Level*dropsShare, "some scenarios dropped further than chance explains")
 	for _, e := range c.Evaluators {
 		ways.add(e.Graded && e.PValue < eval.DefaultAlpha, "%s", movement(e))

@@ -178,6 +178,15 @@ func TestAFallThatNoRuleTestsIsNoted(t *testing.T) {
 	}
 }
 
+func TestABaselineThatGainsMoreThanItLosesIsNotWorse(t *testing.T) {
+	if worse := verdict.Worse(*side("P F F F"), *side("F P P P")); worse != "" {
+		t.Error(worse)
+	}
+	if worse := verdict.Worse(*side("P F"), *side("F P")); !strings.Contains(worse, "newly failing: s0") {
+		t.Errorf("a swap gives %q", worse)
+	}
+}
+
 func drawGate(t *rapid.T) *eval.Gate {
 	maybe := func(name string, low, high float64) *float64 {
 		return rapid.Ptr(rapid.Float64Range(low, high), true).Draw(t, name)
