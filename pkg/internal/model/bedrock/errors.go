@@ -48,6 +48,3 @@ func classify(id string, err error) error {
 	}
 	return fault.New(fault.Unavailable, "call model %s: %w", id, response.Err)
 }
-
-// ErrThrottled is model.ErrThrottled.
-var ErrThrottled = model.ErrThrottled

@@ -95,7 +95,7 @@ func (d *Diagnosis) attempt(ctx context.Context, h *harness, s dataset.Scenario,
 	if t.Stop == eval.StopError {
 		return errors.New(t.Error)
 	}
-	scores, _, err := h.Score(ctx, s, *t, time.Time{})
+	scores, _, err := h.Score(ctx, s, *t, nil, time.Time{})
 	d.Scores = append(d.Scores, scores...)
 	for _, score := range scores {
 		if score.Outcome == eval.Error {

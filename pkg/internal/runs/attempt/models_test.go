@@ -2,8 +2,10 @@ package attempt_test
 
 import (
 	"fmt"
+	"net/http"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"evalgate/pkg/deployment"
@@ -126,4 +128,43 @@ func TestAgentCoreScoresARunWithoutAJudge(t *testing.T) {
 	r := d.eval(1, urlAgent, "evaluators: [{type: agentcore, evaluator: Builtin.Helpfulness}]")
 	equal(t, "tally", r.Tally, eval.Tally{Passed: 1, Failed: 1})
 	contains(t, r.attempts[1].Reason, "Somewhat Unhelpful")
+}
+
+func TestScoresThatWerePaidForOutlastAShortageOfCapacity(t *testing.T) {
+	d := newDesk(t, hello)
+	var refused atomic.Int32
+	d.AddModel("judge", func(p attempttest.Prompt) answer {
+		// More than one call's tries, so that the attempt is put off and taken up again.
+		if strings.Contains(p.Text(), "the third") && refused.Add(1) <= 6 {
+			return answer{Status: http.StatusServiceUnavailable}
+		}
+		return approving(p)
+	})
+	r := d.eval(0, urlAgent, withJudge,
+		"evaluators: [{type: helpfulness}, {type: contains, value: you said}, {type: relevance}, {type: rubric, rubric: the third}]")
+
+	var names []string
+	for _, score := range r.attempts[0].Scores {
+		names = append(names, score.Evaluator)
+	}
+	equal(t, "scores", strings.Join(names, " "), "helpfulness contains relevance rubric")
+	equal(t, "tokens paid for", r.Spend.Judge.Input, 3*attempttest.InputTokens)
+}
+
+func TestAModelWithNoPriceIsNotPriced(t *testing.T) {
+	d := newDesk(t, asserted)
+	d.AddModel("judge", approving)
+	d.AddModel("plain", attempttest.Script(answer{Text: "4.35"}))
+	for prices, want := range map[string]string{
+		"other: {input: 1, output: 1}":                               "not priced",
+		"judge: {input: 500, output: 5000}":                          "$1.0000, agent not priced",
+		"judge: &free {input: 0, output: 0}, plain: *free":           "$0 ",
+		"judge: &cheap {input: 0.001, output: 0.001}, plain: *cheap": "under $0.0001",
+	} {
+		r := d.eval(0, "agent: {model: plain}", withJudge, "prices: {"+prices+"}")
+		shown, compared := d.Must("run", "show", r.ID), d.Must("run", "compare", r.ID, r.ID)
+		contains(t, shown, want)
+		contains(t, compared, strings.TrimSpace(want))
+		lacks(t, shown+compared, "$0.0000")
+	}
 }

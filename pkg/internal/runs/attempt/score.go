@@ -15,7 +15,9 @@ import (
 )
 
 // Score implements runner.Harness.
-func (h *harness) Score(ctx context.Context, s dataset.Scenario, t eval.Transcript, until time.Time) ([]eval.Score, eval.Spend, error) {
+func (h *harness) Score(
+	ctx context.Context, s dataset.Scenario, t eval.Transcript, kept []eval.Score, until time.Time,
+) ([]eval.Score, eval.Spend, error) {
 	on := evaluator.Subject{Scenario: s, Transcript: t, HasTools: agent.HasTools(h.suite.Agent), Survey: &h.survey, Panel: h.panel}
 	inTime, cancel := within(ctx, until)
 	defer cancel()
@@ -25,15 +27,19 @@ func (h *harness) Score(ctx context.Context, s dataset.Scenario, t eval.Transcri
 		if !e.Applies(s) {
 			continue
 		}
+		if i := slices.IndexFunc(kept, func(score eval.Score) bool { return score.Evaluator == e.Spec.Name }); i >= 0 {
+			scores = append(scores, kept[i])
+			continue
+		}
 		score, tokens, err := e.Score(inTime, on)
 		spend = spend.Plus(eval.Spend{Judge: tokens, Cost: h.cost(h.panel.Model.Model, tokens)})
 		switch {
 		case errors.Is(err, model.ErrThrottled):
-			return nil, spend, runner.ErrLater
+			return scores, spend, runner.ErrLater
 		case err != nil && ctx.Err() != nil:
-			return nil, spend, ctx.Err()
+			return scores, spend, ctx.Err()
 		case err != nil:
-			return nil, spend, err
+			return scores, spend, err
 		case score.Outcome != "":
 			scores = append(scores, score)
 		}

@@ -119,11 +119,15 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 
 // score finishes an attempt whose conversation has ended, or parks it if that cannot be done now.
 func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outcome, bool) {
-	scores, spend, err := w.harness.Score(ctx, s, p.Transcript, w.until)
+	scores, spend, err := w.harness.Score(ctx, s, p.Transcript, p.Scored, w.until)
 	p.Judged = p.Judged.Plus(spend)
 	w.bill(&p)
 	switch {
 	case errors.Is(err, ErrLater) || err != nil && ctx.Err() != nil:
+		if len(scores) > len(p.Scored) {
+			p.Scored = scores
+			w.progressed.Store(true)
+		}
 		w.paused.Store(true)
 		return waiting(p), true
 	case err != nil:

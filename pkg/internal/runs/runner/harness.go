@@ -67,6 +67,7 @@ type Harness interface {
 	Collect(ctx context.Context, ts []*eval.Transcript) (ready []bool, err error)
 	// Score runs the evaluators that apply to s on a conversation that has ended. If it ended in an error, there are
 	// scores only if the completed turns broke a rule.
-	// The spend is the judge's, and counts even with an error.
-	Score(ctx context.Context, s dataset.Scenario, t eval.Transcript, until time.Time) ([]eval.Score, eval.Spend, error)
+	// The spend is the judge's, and counts even with an error. With an error, the scores are those given so far:
+	// passed back as kept, they are not paid for again.
+	Score(ctx context.Context, s dataset.Scenario, t eval.Transcript, kept []eval.Score, until time.Time) ([]eval.Score, eval.Spend, error)
 }

@@ -88,7 +88,7 @@ func (w *worker) inheritToRetry(ctx context.Context, s dataset.Scenario, p *park
 	brokeOff := t != nil && t.Stop == eval.StopError
 	if brokeOff && len(old.Scores) == 0 && !w.parent.rec.Detailed {
 		// The parent did not score the turns before the error, and a new conversation must not bury what they did.
-		if old.Scores, _, err = w.harness.Score(ctx, s, *t, w.until); err != nil {
+		if old.Scores, _, err = w.harness.Score(ctx, s, *t, nil, w.until); err != nil {
 			return nil, err
 		}
 		old.BrokeOff = t.Error

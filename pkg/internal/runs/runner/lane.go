@@ -44,6 +44,8 @@ type parked struct {
 	Transcript eval.Transcript `json:"transcript"`
 	// Collected reports that the transcript has all it will get from traces.
 	Collected bool `json:"collected,omitempty"`
+	// Scored are the scores that were given before the scoring was put off.
+	Scored []eval.Score `json:"scored,omitempty"`
 	// Judged is what scoring has cost so far, and Billed how much of the attempt's cost the lane has counted.
 	Judged eval.Spend `json:"judged,omitzero"`
 	Billed float64    `json:"billed,omitempty"`

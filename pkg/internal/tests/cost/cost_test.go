@@ -180,6 +180,6 @@ func (a *slowAgent) Converse(_ context.Context, _ dataset.Scenario, t *eval.Tran
 	return nil
 }
 
-func (*slowAgent) Score(context.Context, dataset.Scenario, eval.Transcript, time.Time) ([]eval.Score, eval.Spend, error) {
+func (*slowAgent) Score(context.Context, dataset.Scenario, eval.Transcript, []eval.Score, time.Time) ([]eval.Score, eval.Spend, error) {
 	return []eval.Score{{Evaluator: "contains", Type: "contains", Outcome: eval.Pass}}, eval.Spend{}, nil
 }
