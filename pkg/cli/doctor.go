@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/local"
 	"evalgate/pkg/internal/runs/attempt"
 	"evalgate/pkg/internal/runs/runner"
@@ -20,11 +21,13 @@ import (
 
 func (a *app) addDoctor(tree commandTree) {
 	var id, version string
-	cmd := a.command("doctor SUITE.yaml", "Try one scenario, and show each step and any missing permission",
-		`  evalgate doctor release.yaml
-  evalgate doctor release.yaml --id refund_over_limit --version draft`, cobra.ExactArgs(1),
+	var given agentFlags
+	cmd := a.command("doctor [SUITE.yaml]", "Try one scenario and show each step, or find an agent's settings",
+		`  evalgate doctor --agent http://127.0.0.1:8080/invocations
+  evalgate doctor release.yaml
+  evalgate doctor release.yaml --id refund_over_limit --version draft`, cobra.MaximumNArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			diagnosis, err := a.diagnose(ctx, c, args[0], id, version)
+			diagnosis, err := a.diagnose(ctx, c, args[0], id, version, given.url)
 			if err != nil {
 				return err
 			}
@@ -33,20 +36,46 @@ func (a *app) addDoctor(tree commandTree) {
 			}
 			return exitUnmeasured
 		})
+	withSuite := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch alone := len(args) == 0; {
+		case alone && given.url == "":
+			return fault.New(fault.Invalid, "give a suite file, or an agent's address with --agent")
+		case alone && id+version != "":
+			return fault.New(fault.Invalid, "--id and --version choose a scenario of a suite; give the suite file")
+		case alone:
+			return a.doctorAgent(cmd.Context(), given)
+		case given.secret+given.secretHeader != "":
+			return fault.New(fault.Invalid, "a suite names its own secret; leave out --secret and --secret-header")
+		}
+		return withSuite(cmd, args)
+	}
 	cmd.Long = cmd.Short + `.
+
+With --agent and no suite, it sends one harmless message, recognises the protocol, and prints the agent block for a suite.
 
 The agent and the models are called from this machine, with your credentials, and nothing is stored.
 For a target, the stack supplies the agent's address and the names of its secret, role and log groups.
 The exit code is 0 if the scenario could be measured, pass or fail, and 3 if it could not.`
 	cmd.Flags().StringVar(&id, "id", "", "try this `scenario`, not the first that the suite runs")
 	cmd.Flags().StringVar(&version, "version", "", "read this `version` of the dataset: a number, a label, latest or draft")
+	given.register(cmd, "find the settings of the agent at this `URL`; with a suite, replace its agent's address")
 	tree.root.AddCommand(cmd)
 }
 
-func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version string) (none attempt.Diagnosis, _ error) {
+func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version, address string) (none attempt.Diagnosis, _ error) {
 	suite, file, err := a.loadSuite(path)
 	if err != nil {
 		return none, err
+	}
+	if address != "" {
+		if suite.Agent.Kind() != eval.AgentURL {
+			return none, fault.New(fault.Invalid, "--agent replaces agent.url, and %s has none", path)
+		}
+		suite.Agent.URL = address
+		if err := suite.Validate(); err != nil {
+			return none, err
+		}
 	}
 	if id != "" {
 		suite.Filter = eval.Filter{IDs: []string{id}}
@@ -99,12 +128,17 @@ func firstSelected(items iter.Seq2[dataset.Item, error], read dataset.ScenarioRe
 	}
 }
 
-func writeDiagnosis(w io.Writer, d attempt.Diagnosis) {
-	show := func(label, text string) {
+// shower returns a function that writes a labelled line, unless its text is empty.
+func shower(w io.Writer) func(label, text string) {
+	return func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "  %s\t%s\n", label, strings.NewReplacer("\r\n", "\n\t", "\n", "\n\t", "\t", " ").Replace(strings.TrimSpace(text)))
 		}
 	}
+}
+
+func writeDiagnosis(w io.Writer, d attempt.Diagnosis) {
+	show := shower(w)
 	fmt.Fprintf(w, "Scenario %s, in session %s\n", oneLine(d.Scenario), d.Transcript.SessionID)
 	for i, call := range d.Calls {
 		fmt.Fprintf(w, "\nTurn %d\n", i+1)

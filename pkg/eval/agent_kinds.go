@@ -30,7 +30,7 @@ type agentKind struct {
 
 var (
 	// exchangeSettings are those of every agent that is sent a request.
-	exchangeSettings = []string{"request", "response", "tools", "traces", "role", "timeout"}
+	exchangeSettings = []string{"protocol", "request", "response", "tools", "traces", "role", "timeout"}
 	httpSettings     = slices.Concat(exchangeSettings, []string{"secret", "secret_header", "headers"})
 	runtimeSettings  = slices.Concat(httpSettings, []string{"endpoint"})
 	// With url, a model is on an OpenAI-compatible server.

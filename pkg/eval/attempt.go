@@ -97,6 +97,8 @@ type Transcript struct {
 	// Setup and State are what the suite's setup and teardown returned.
 	Setup json.RawMessage `json:"setup,omitempty"`
 	State json.RawMessage `json:"state,omitempty"`
+	// Memory is what the agent's protocol must send in the next turn. It is dropped when the conversation ends.
+	Memory json.RawMessage `json:"memory,omitempty"`
 	// ToolsKnown is false when there was no source of tool calls, which differs from no calls.
 	ToolsKnown bool `json:"tools_known"`
 	// ToolsNote says why the calls are not known.

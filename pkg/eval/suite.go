@@ -57,7 +57,9 @@ type Agent struct {
 	System   string `json:"system,omitempty" yaml:"system"`
 	Sampling `yaml:",inline"`
 
-	// Request is the body's template.
+	// Protocol names a framework's wire format, which sets the request and says where the reply's parts are.
+	Protocol string `json:"protocol,omitempty" yaml:"protocol"`
+	// Request is the body's template. With a Protocol, it adds or replaces top-level keys.
 	Request JSON `json:"request,omitempty" yaml:"request"`
 	// Response and Tools are JSONPaths into the reply. For a recorded agent, Tools names a column.
 	Response string  `json:"response,omitempty" yaml:"response"`

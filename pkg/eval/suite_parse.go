@@ -45,7 +45,7 @@ func ParseSuite(yamlText []byte, defaultName string) (Suite, error) {
 	if suite.Gate != nil && d.lines["gate.alpha"] == 0 {
 		suite.Gate.Alpha = DefaultAlpha
 	}
-	if a := &suite.Agent; a.Request == nil && a.Kind().Takes("request") {
+	if a := &suite.Agent; a.Request == nil && a.Protocol == "" && a.Kind().Takes("request") {
 		a.Request = JSON(defaultRequest)
 	}
 	suite.Agent.Request = unquoteRequest(suite.Agent.Request)

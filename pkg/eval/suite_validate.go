@@ -100,6 +100,6 @@ func (v *validator) request(a Agent) {
 	}
 	v.require(jsonval.Kind(body) != '"' || !objectStart.MatchString(jsonval.Text(body)), "agent.request",
 		`is not valid JSON; every placeholder needs quotes, as in {"prompt": "{{input}}"}, and still keeps its value's type`)
-	v.require(placeholder.Names(string(body)+string(jsonval.Encode(a.Headers))) != nil, "agent.request",
+	v.require(a.Protocol != "" || placeholder.Names(string(body)+string(jsonval.Encode(a.Headers))) != nil, "agent.request",
 		`has no placeholder, so every scenario would send the same; write "{{input}}" where the user's message goes`)
 }

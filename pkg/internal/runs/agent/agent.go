@@ -39,6 +39,8 @@ type Call struct {
 	// Earlier are the conversation's finished turns.
 	Earlier []eval.Exchange
 	Input   json.RawMessage
+	// Memory is what the previous turn's Reply asked to keep.
+	Memory json.RawMessage
 }
 
 // input returns what the user said in a turn, counted from 0, and whether that is a list of parts.
@@ -65,4 +67,4 @@ type Options struct {
 }
 
 // HasTools reports whether the settings name a source of tool calls.
-func HasTools(spec eval.Agent) bool { return spec.Tools != "" || spec.Traces != nil }
+func HasTools(spec eval.Agent) bool { return showsTools(spec) || spec.Traces != nil }

@@ -23,11 +23,6 @@ type carrier interface {
 	carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error)
 }
 
-// protocolOf returns the protocol that the agent speaks, or refuses its settings. It makes no call.
-func protocolOf(spec eval.Agent) (wire.Protocol, error) {
-	return newTemplated(spec)
-}
-
 func validateExchange(spec eval.Agent) error {
 	_, err := protocolOf(spec)
 	return err
@@ -61,9 +56,9 @@ func (r *remote) Send(ctx context.Context, call Call) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	turn := wire.Turn{SessionID: call.SessionID, UserID: call.UserID, Earlier: call.Earlier, Request: body}
+	turn := wire.Turn{SessionID: call.SessionID, UserID: call.UserID, Earlier: call.Earlier, Request: body, Memory: call.Memory}
 	turn.Input, turn.Multimodal = call.input(len(call.Earlier))
-	if _, sendsOnlyRequest := r.protocol.(*templated); !sendsOnlyRequest {
+	if r.spec.Protocol != "" {
 		if err := r.inlineInputs(ctx, &turn); err != nil {
 			return Reply{}, err
 		}

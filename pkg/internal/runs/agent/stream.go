@@ -9,13 +9,14 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/runs/agent/protocol"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
 // streamReader gathers a reply from events.
 type streamReader struct {
 	*templated
-	strands strands
+	strands protocol.Strands
 	// chunks holds the events that are text, selected what the response path found, and objects the remaining events.
 	chunks, selected, objects strings.Builder
 	hasChunks, hasSelected    bool
@@ -34,20 +35,21 @@ func (c *templated) stream(response *wire.Response) (Reply, error) {
 			return Reply{}, err
 		}
 	}
-	reply := Reply{ToolsNote: c.toolsMissing(), Tokens: r.strands.tokens}
+	strands := r.strands.Reply()
+	reply := Reply{ToolsNote: c.toolsMissing(), Tokens: strands.Tokens, Reasoning: strands.Reasoning}
 	if r.hasCalls {
 		reply.Tools, reply.ToolsNote = r.calls, ""
-	} else if c.tools == nil && r.strands.showsTools || c.toolsFromStream && r.strands.hasMessages {
-		reply.Tools, reply.ToolsNote = r.strands.toolCalls(), ""
+	} else if c.tools == nil && r.strands.ShowsTools || c.toolsFromStream && r.strands.HasMessages {
+		reply.Tools, reply.ToolsNote = strands.Tools, strands.ToolsNote
 	}
 	switch {
 	case c.response != nil && !r.hasSelected:
 		return Reply{}, fmt.Errorf("no event of the stream has anything at %s; check agent.response", c.response)
 	case c.response != nil:
 		reply.Text = r.selected.String()
-	case r.hasChunks || r.strands.text() != "" || r.strands.showsTools || r.strands.hasMessages:
-		reply.Text = cmp.Or(r.strands.text(), r.chunks.String())
-	case r.strands.seen:
+	case r.hasChunks || strands.Text != "" || r.strands.ShowsTools || r.strands.HasMessages:
+		reply.Text = cmp.Or(strands.Text, r.chunks.String())
+	case r.strands.Seen:
 		return Reply{}, errors.New("no event of the stream holds text in a known form; set agent.response")
 	case r.objects.Len() > 0:
 		reply.Text = strings.TrimSuffix(r.objects.String(), "\n")
@@ -77,7 +79,7 @@ func (r *streamReader) event(name string, data []byte) error {
 	default:
 		r.chunk(string(data))
 	}
-	if r.chunks.Len()+r.selected.Len()+r.objects.Len()+r.callBytes+r.strands.size > wire.MaxReplyBytes {
+	if r.chunks.Len()+r.selected.Len()+r.objects.Len()+r.callBytes+r.strands.Size() > wire.MaxReplyBytes {
 		return wire.ErrTooLong
 	}
 	return nil
@@ -85,7 +87,7 @@ func (r *streamReader) event(name string, data []byte) error {
 
 func (r *streamReader) chunk(text string) {
 	// The Python runtime sends a Strands event that JSON cannot hold as a string of its repr.
-	if r.strands.seen && strings.HasPrefix(text, "{'") {
+	if r.strands.Seen && r.strands.ReadRepr(text) {
 		return
 	}
 	r.chunks.WriteString(text)
@@ -97,7 +99,7 @@ func (r *streamReader) object(event []byte) error {
 	if err := wire.ReportedError(members); err != nil {
 		return err
 	}
-	if err := r.strands.read(event); err != nil {
+	if _, err := r.strands.Read(event); err != nil {
 		return err
 	}
 	if r.tools != nil {
@@ -115,7 +117,7 @@ func (r *streamReader) object(event []byte) error {
 		text, found := r.text(event)
 		r.selected.WriteString(text)
 		r.hasSelected = r.hasSelected || found
-	} else if !r.strands.seen {
+	} else if !r.strands.Seen {
 		r.objects.Write(event)
 		r.objects.WriteByte('\n')
 	}

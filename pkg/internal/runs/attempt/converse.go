@@ -48,7 +48,7 @@ func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Tran
 		}
 		t.Stop, t.Error, err = eval.StopError, fmt.Sprintf("turn %d: %v", len(t.Turns)+1, err), nil
 	}
-	t.EndedAt = time.Now().UTC()
+	t.EndedAt, t.Memory = time.Now().UTC(), nil
 	if err != nil || !h.awaitsTrace(t) {
 		_ = h.stopSession(ctx, t) // a session that is not stopped ends when it has been idle
 	}
@@ -76,7 +76,8 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	if t.Stop != "" {
 		return nil
 	}
-	reply, err := h.deliver(ctx, agent.Call{Scenario: s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input}, &turn, lastStart)
+	call := agent.Call{Scenario: s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input, Memory: t.Memory}
+	reply, err := h.deliver(ctx, call, &turn, lastStart)
 	t.Spend = t.Spend.Plus(eval.Spend{Agent: reply.Tokens, Cost: h.cost(h.suite.Agent.Model, reply.Tokens)})
 	if err != nil {
 		return err
@@ -89,6 +90,7 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	}
 	turn.Output, turn.Reasoning, turn.Tools, turn.Context = reply.Text, reply.Reasoning, reply.Tools, reply.Context
 	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
+	t.Memory = reply.Memory
 	limitSize(t)
 	return nil
 }

@@ -26,6 +26,8 @@ type Turn struct {
 	Multimodal bool
 	// Request is agent.request with its placeholders filled, or nil if the suite has none.
 	Request json.RawMessage
+	// Memory is what the previous turn's Reply asked to keep.
+	Memory json.RawMessage
 }
 
 // Transport carries one turn's requests. It adds the suite's headers, the credentials, the session and the trace id.
@@ -61,4 +63,6 @@ type Reply struct {
 	// Context is nil when there is no source of passages.
 	Context []eval.Passage
 	Tokens  eval.Tokens
+	// Memory is handed to the next turn, for a protocol that needs more than the session id, such as a task's id.
+	Memory json.RawMessage
 }
