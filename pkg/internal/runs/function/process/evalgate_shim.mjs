@@ -1,0 +1,84 @@
+// @ts-check
+// Calls a user's functions for evalgate. The messages are described in process.go.
+import { connect } from "node:net";
+import process from "node:process";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { setInterval } from "node:timers";
+import { pathToFileURL, URL } from "node:url";
+import { inspect } from "node:util";
+import { isMainThread, Worker } from "node:worker_threads";
+
+/** @typedef {{do: "load" | "call" | "where" | "quit", file: string, name: string, argument: unknown}} Request */
+/** @typedef {Record<string, unknown> & {default?: Record<string, unknown>}} Module */
+
+/**
+ * Refuses or converts what JSON.stringify would silently write as null or {}.
+ * @param {string} _key
+ * @param {unknown} value
+ * @returns {unknown}
+ */
+function plain(_key, value) {
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    throw new TypeError(`the result holds ${String(value)}, which is not JSON`);
+  }
+  if (value instanceof Promise || typeof value === "function") {
+    throw new TypeError("the result holds a promise or a function, which is not JSON");
+  }
+  if (value instanceof Map) return Object.fromEntries(value);
+  return value instanceof Set ? [...value] : value;
+}
+
+/**
+ * @param {Request} request
+ * @returns {Promise<string>}
+ */
+async function answer(request) {
+  try {
+    /** @type {unknown} */
+    const loaded = await import(pathToFileURL(request.file).href);
+    const module = /** @type {Module} */ (loaded);
+    const found = module[request.name] ?? module.default?.[request.name]; // CommonJS's exports are the default
+    if (typeof found !== "function") return JSON.stringify({ missing: true });
+    const call = /** @type {(argument: unknown) => unknown} */ (found);
+    const result = request.do === "call" ? await call(request.argument) : null;
+    return JSON.stringify({ result: result ?? null }, plain);
+  } catch (error) {
+    if (!(error instanceof Error)) return JSON.stringify({ error: inspect(error) });
+    const plumbing = (/** @type {string} */ line) => line.includes(import.meta.url) || line.includes("node:internal");
+    const frames = (error.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line) && !plumbing(line));
+    return JSON.stringify({ error: String(error), traceback: frames.join("\n") });
+  }
+}
+
+/** Ends this process and all that it started. On Windows, evalgate's job object does. */
+function endAll() {
+  process.kill(process.platform === "win32" ? process.pid : 0, "SIGKILL");
+}
+
+async function serve() {
+  const [port, token] = (await text(process.stdin)).trim().split(" ");
+  const connection = connect({ host: "127.0.0.1", port: Number(port), noDelay: true });
+  connection.on("close", endAll).on("error", endAll);
+  connection.write(`${token ?? ""}\n`);
+  createInterface({ input: connection }).on("line", (line) => {
+    /** @type {unknown} */
+    const parsed = JSON.parse(line);
+    const request = /** @type {Request} */ (parsed);
+    if (request.do === "quit") process.exit(0);
+    // A promise that is pending has no stack to show.
+    const reply = request.do === "where" ? Promise.resolve("{}") : answer(request);
+    void reply.then((json) => connection.write(`${json}\n`));
+  });
+}
+
+if (isMainThread) {
+  new Worker(new URL(import.meta.url)).unref();
+  await serve();
+} else {
+  // A function that never yields keeps the main thread from seeing that evalgate was killed.
+  const parent = process.ppid;
+  setInterval(() => {
+    if (process.ppid !== parent) endAll();
+  }, 500);
+}
