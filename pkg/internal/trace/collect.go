@@ -38,6 +38,8 @@ type Collector struct {
 	// inbox and address are set when the spans are sent to this process.
 	inbox   *Inbox
 	address string
+	// lane is set when looks are shared with other workers.
+	lane *Lane
 }
 
 // NewCollector returns a collector that gives a trace until wait after its conversation's end. Zero means DefaultWait.
@@ -84,6 +86,9 @@ func (c *Collector) idsOf(t *eval.Transcript) []string {
 // tool calls, and the agent's tokens if they had none, or else ToolsKnown false and a note that says why.
 // The others have their Arrival updated. An error is ctx's, or one that trying again cannot help.
 func (c *Collector) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool, error) {
+	if c.lane != nil {
+		return c.collectInTurn(ctx, ts)
+	}
 	now := c.Now()
 	ready := make([]bool, len(ts))
 	in := Window{LogGroups: c.groups, From: now, To: now.Add(clockSkew)}
