@@ -15,8 +15,11 @@ const (
 	xRayHeader        = "X-Amzn-Trace-Id"
 )
 
-// NewTraceID returns 32 hexadecimal digits. The first eight are the time, as X-Ray's ids have it.
-func NewTraceID() string { return fmt.Sprintf("%08x%s", time.Now().Unix(), randomHex(12)) }
+// NewTraceID returns 32 hexadecimal digits. The first eight are the time, as X-Ray's ids have it, and the next
+// are the stamp's, up to ten. At least the last fourteen, by which samplers decide, are random.
+func NewTraceID(stamp string) string {
+	return fmt.Sprintf("%08x%s%s", time.Now().Unix(), stamp, randomHex(12)[len(stamp):])
+}
 
 func randomHex(bytes int) string {
 	random := make([]byte, bytes)

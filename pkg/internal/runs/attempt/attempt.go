@@ -75,6 +75,9 @@ func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawM
 	if err != nil {
 		return nil, err
 	}
+	if h.collector != nil && job.Lane != nil {
+		h.collector.Share(*job.Lane)
+	}
 	if job.Suite.Rate > 0 {
 		h.calls = rate.NewLimiter(rate.Limit(job.Suite.Rate*share), 1)
 	}

@@ -26,7 +26,7 @@ const busyTries = 8
 func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	if t.SessionID == "" {
 		// AgentCore Runtime wants 33 characters or more, and AgentCore Memory at most 100.
-		*t = eval.Transcript{SessionID: newID("evalgate-"), UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC()}
+		*t = eval.Transcript{SessionID: newID("evalgate-" + h.collector.Stamp()), UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC()}
 	}
 	var lastStart time.Time
 	if !until.IsZero() {
@@ -130,7 +130,7 @@ func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Excha
 		if err := await(ctx, h.calls, lastStart); err != nil {
 			return agent.Reply{}, err
 		}
-		call.TraceID = agent.NewTraceID()
+		call.TraceID = agent.NewTraceID(h.collector.Stamp())
 		start := time.Now()
 		reply, err := h.send(ctx, call)
 		if !errors.Is(err, agent.ErrBusy) {

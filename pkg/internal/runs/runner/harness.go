@@ -9,6 +9,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/trace"
 )
 
 // ErrLater means that the work is sound but cannot go on in this invocation: time is short, or a model is
@@ -24,6 +25,8 @@ type Job struct {
 	Media func(ctx context.Context, url string) ([]byte, error)
 	// ScoreOnly means that no conversation will be held, so the agent and the actor are not needed.
 	ScoreOnly bool
+	// Lane is where the lanes of a run share what they find in the logs. It is set only for Open.
+	Lane *trace.Lane
 }
 
 // Candidate is one scenario of the dataset, and whether the run's filter keeps it.

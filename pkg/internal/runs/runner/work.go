@@ -14,6 +14,7 @@ import (
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
+	"evalgate/pkg/internal/trace"
 )
 
 const (
@@ -104,7 +105,9 @@ func (w *worker) open(ctx context.Context) (err error) {
 	if w.read, err = dataset.NewScenarioReader(snapshot.Version.Layout, w.order.Suite.Columns); err != nil {
 		return err
 	}
-	w.harness, err = r.Harnesses.Open(ctx, r.job(rec, w.order, snapshot.Version.Layout), p.State, w.share())
+	job := r.job(rec, w.order, snapshot.Version.Layout)
+	job.Lane = &trace.Lane{Store: r.Store, Key: runsKey(w.task.UID, w.task.work("looks")), Number: w.task.Lane}
+	w.harness, err = r.Harnesses.Open(ctx, job, p.State, w.share())
 	return err
 }
 
