@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"net/http"
 	"net/url"
 	"strconv"
 	"time"
@@ -72,8 +73,8 @@ func (c *Client) RetryRun(ctx context.Context, id string, options ...CallOption)
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/retry", nil), id), options...)
 }
 
-// RescoreRun starts a child run that scores the stored transcripts, with no agent call. Of req, Suite, Name, Version
-// and Baseline apply, and the run's notes name what could not. Without a Suite the run's own evaluators are used.
+// RescoreRun starts a child run that scores the stored transcripts, with no agent call. Of req, Suite or Saved, Name,
+// Version and Baseline apply, and the run's notes name what could not. Without a Suite the run's own evaluators are used.
 func (c *Client) RescoreRun(ctx context.Context, id string, req eval.Request, options ...CallOption) (eval.Run, error) {
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/rescore", req), id), options...)
 }
@@ -91,6 +92,14 @@ func (c *Client) Baselines(ctx context.Context, name string) ([]eval.Approval, e
 // Annotate overrules one score. The run does not change; the annotation counts in its retries and rescores.
 func (c *Client) Annotate(ctx context.Context, id string, a eval.Annotation, options ...CallOption) (eval.Annotation, error) {
 	return call[eval.Annotation](ctx, c, onRun(post("approve", "", "/annotations", a), id), options...)
+}
+
+// WithdrawAnnotation takes back the overrule of one score. Child runs that have counted it do not change.
+func (c *Client) WithdrawAnnotation(ctx context.Context, id string, attempt int, evaluator string, options ...CallOption) error {
+	r := request{method: http.MethodDelete, action: "approve", path: "/annotations"}
+	r.query = params("attempt", strconv.Itoa(attempt), "evaluator", evaluator)
+	_, err := call[eval.Annotation](ctx, c, onRun(r, id), options...)
+	return err
 }
 
 // Annotations returns what people said of a run's scores.

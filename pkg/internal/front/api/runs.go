@@ -68,6 +68,15 @@ func (s *server) runRoutes() {
 		}) (eval.Annotation, error) {
 			return s.Runner.Annotate(ctx, in.target(), in.Run, in.Body)
 		})
+	route(s, "withdrawAnnotation", "DELETE", approve.path("/runs/{run}/annotations"), "Withdraw the overrule of one score",
+		func(ctx context.Context, in *struct {
+			Writing
+			OnRun
+			Attempt   int    `query:"attempt" required:"true"`
+			Evaluator string `query:"evaluator" required:"true"`
+		}) (eval.Annotation, error) {
+			return s.Runner.WithdrawAnnotation(ctx, in.target(), in.Run, in.Attempt, in.Evaluator)
+		})
 }
 
 func (s *server) resultRoutes() {

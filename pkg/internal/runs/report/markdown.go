@@ -33,10 +33,9 @@ func Markdown(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 	if unpassed := run.Failed + run.Errors; unpassed > len(o.Problems) {
 		fmt.Fprintf(&out, "\nThese are %d of the %d attempts that did not pass; `evalgate run attempts %s` lists all.\n", len(o.Problems), unpassed, run.ID)
 	}
-	markdownTable(&out, sliceTable("Evaluator", run.Evaluators))
-	markdownTable(&out, EvaluatorChanges(run.Comparison))
-	markdownTable(&out, Agreements(o.Agreement))
-	markdownTable(&out, Disagreements(o.Agreement, mostProblems))
+	for _, rows := range o.tables(mostProblems) {
+		markdownTable(&out, rows)
+	}
 	markdownTable(&out, sliceTable("Metadata", run.Slices))
 	_, err = io.WriteString(w, out.String())
 	return err

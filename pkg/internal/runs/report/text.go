@@ -57,10 +57,9 @@ func Terminal(ctx context.Context, w io.Writer, source Source, run eval.Run) err
 	}
 	var p page
 	p.table(rowsOf(append(o.Facts, Changes(run.Comparison, 10)...), factRow))
-	p.table(sliceTable("Evaluator", run.Evaluators))
-	p.table(EvaluatorChanges(run.Comparison))
-	p.table(Agreements(o.Agreement))
-	p.table(Disagreements(o.Agreement, mostProblems))
+	for _, rows := range o.tables(mostProblems) {
+		p.table(rows)
+	}
 	slices := sliceTable("Metadata", run.Slices[:min(len(run.Slices), mostSlices)])
 	if more := len(run.Slices) - mostSlices; more > 0 {
 		slices = append(slices, []string{fmt.Sprintf("and %d more, in --json and --html", more)})

@@ -18,6 +18,10 @@ const maxNoteBytes = 4 << 10
 
 func (ref Ref) annotationPrefix() string { return "annotation#" + ref.Run + "#" }
 
+func (ref Ref) annotationKey(attempt, score int) store.Key {
+	return runsKey(ref.UID, fmt.Sprintf("%s%07d#%03d", ref.annotationPrefix(), attempt, score))
+}
+
 // Annotate overrules one score, replacing any earlier annotation of it. The run itself does not change.
 // The evaluator may be left out when the attempt has only one.
 func (r *Runner) Annotate(ctx context.Context, t catalog.Target, id string, a eval.Annotation) (eval.Annotation, error) {
@@ -46,9 +50,32 @@ func (r *Runner) Annotate(ctx context.Context, t catalog.Target, id string, a ev
 	a.Author, a.CreatedAt = string(access.From(ctx)), r.Now().UTC()
 	detail := fmt.Sprintf("%s attempt %d, %s: %s", id, a.Attempt, a.Evaluator, a.Outcome)
 	return a, r.Catalog.Record(ctx, t, "overrule", detail, func(d dataset.Dataset) ([]store.Write, error) {
-		sort := fmt.Sprintf("%s%07d#%03d", Ref{Run: id}.annotationPrefix(), a.Attempt, i)
-		return []store.Write{store.Put(runsKey(d.UID, sort), store.AnyTag, a)}, nil
+		return []store.Write{store.Put(Ref{d.UID, id}.annotationKey(a.Attempt, i), store.AnyTag, a)}, nil
 	})
+}
+
+// WithdrawAnnotation removes the annotation of one score, and returns what it was. Child runs that have counted it keep it.
+func (r *Runner) WithdrawAnnotation(ctx context.Context, t catalog.Target, id string, number int, evaluator string) (eval.Annotation, error) {
+	attempt, err := r.Attempt(ctx, t, id, number)
+	if err != nil {
+		return eval.Annotation{}, err
+	}
+	i := slices.IndexFunc(attempt.Scores, func(s eval.Score) bool { return s.Evaluator == evaluator })
+	withdrawn := eval.Annotation{Attempt: number, Evaluator: evaluator}
+	detail := fmt.Sprintf("%s attempt %d, %s", id, number, evaluator)
+	err = r.Catalog.Record(ctx, t, "withdraw overrule", detail, func(d dataset.Dataset) ([]store.Write, error) {
+		key := Ref{d.UID, id}.annotationKey(number, i)
+		stored, err := store.GetOrZero[eval.Annotation](ctx, r.Store, key)
+		if err != nil {
+			return nil, err
+		}
+		if stored.Tag == "" {
+			return nil, fault.New(fault.NotFound, "nobody has overruled %q in attempt %d of this run", evaluator, number)
+		}
+		withdrawn = stored.Value
+		return []store.Write{stored.Delete()}, nil
+	})
+	return withdrawn, err
 }
 
 // Annotations returns a page of what people said of a run's scores.
