@@ -153,6 +153,9 @@ func (f *function) readSecret(arn string) {
 
 func (f *function) callAgent(t deployment.Target) {
 	f.readSecret(t.Secret)
+	if t.OAuth != nil {
+		f.readSecret(t.OAuth.Secret)
+	}
 	switch {
 	case t.Role != "":
 		f.allow([]string{"sts:AssumeRole"}, t.Role)
@@ -167,6 +170,9 @@ func (f *function) callAgent(t deployment.Target) {
 			resources = append(resources, t.Runtime+"/runtime-endpoint/"+endpoint)
 		}
 		f.allow([]string{"bedrock-agentcore:InvokeAgentRuntime", "bedrock-agentcore:StopRuntimeSession"}, resources...)
+		if t.ForUser {
+			f.allow([]string{"bedrock-agentcore:InvokeAgentRuntimeForUser"}, resources...)
+		}
 	}
 }
 

@@ -25,4 +25,19 @@ type Target struct {
 	SecretHeader string   `json:"secretHeader,omitempty"`
 	Role         string   `json:"role,omitempty"`
 	LogGroups    []string `json:"logGroups,omitempty"`
+	// OAuth gives the token in place of Secret. Its own secret is a Secrets Manager ARN.
+	OAuth *OAuth `json:"oauth,omitempty"`
+	// ForUser lets suites call a runtime on behalf of a user, with the header X-Amzn-Bedrock-AgentCore-Runtime-User-Id.
+	ForUser bool `json:"forUser,omitempty"`
+}
+
+// OAuth says where a target's token comes from, by the client credentials grant.
+type OAuth struct {
+	TokenURL string `json:"tokenUrl"`
+	ClientID string `json:"clientId"`
+	Secret   string `json:"secret"`
+	// Scope is separated by spaces.
+	Scope string `json:"scope,omitempty"`
+	// Audience names the API, for the servers that ask for it.
+	Audience string `json:"audience,omitempty"`
 }

@@ -74,6 +74,15 @@ func (c *checker) target(at string, t Target) {
 		}
 	}
 	c.secret(at+".secret", t.Secret)
+	if o := t.OAuth; o != nil {
+		c.require(t.Secret == "", at+".oauth", "it and `secret` both give the token; keep one")
+		c.require(t.Lambda == "", at+".oauth", "a function is sent no token")
+		c.url(at+".oauth.tokenUrl", o.TokenURL)
+		c.require(o.ClientID != "", at+".oauth.clientId", "give the client's id")
+		c.require(o.Secret != "", at+".oauth.secret", "give the ARN of the client's secret")
+		c.secret(at+".oauth.secret", o.Secret)
+	}
+	c.require(!t.ForUser || t.Runtime != "", at+".forUser", "only a runtime is called for a user")
 	c.require(len(t.Endpoints) == 0 || t.Runtime != "", at+".endpoints", "only a runtime has endpoints")
 	for _, endpoint := range t.Endpoints {
 		c.exact(at+".endpoints", endpoint)

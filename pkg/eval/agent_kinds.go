@@ -24,17 +24,17 @@ const (
 type agentKind struct {
 	name    AgentKind
 	address func(*Agent) *string
-	// settings are all the others that the kind reads. Any more are refused, so that none is ignored.
+	// settings are all the others that the kind reads. Any more are refused, unless they are tolerated.
 	settings []string
 }
 
 var (
 	// exchangeSettings are those of every agent that is sent a request.
-	exchangeSettings = []string{"protocol", "request", "response", "tools", "traces", "role", "timeout"}
-	httpSettings     = slices.Concat(exchangeSettings, []string{"secret", "secret_header", "headers"})
-	runtimeSettings  = slices.Concat(httpSettings, []string{"endpoint"})
+	exchangeSettings = []string{"protocol", "request", "response", "tools", "context", "traces", "role", "timeout"}
+	httpSettings     = slices.Concat(exchangeSettings, []string{"secret", "secret_header", "oauth", "headers"})
+	runtimeSettings  = slices.Concat(httpSettings, []string{"endpoint", "max_sessions"})
 	// With url, a model is on an OpenAI-compatible server.
-	modelSettings = []string{"system", "temperature", "top_p", "max_tokens", "fields", "url", "secret", "secret_header", "timeout"}
+	modelSettings = []string{"system", "temperature", "top_p", "max_tokens", "fields", "url", "secret", "secret_header", "context", "timeout"}
 )
 
 // agentKinds is what a suite may say. The table of the same name in runs/agent says how each kind is called.
@@ -43,9 +43,15 @@ var agentKinds = []agentKind{
 	{AgentRuntime, func(a *Agent) *string { return &a.Runtime }, runtimeSettings},
 	{AgentLambda, func(a *Agent) *string { return &a.Lambda }, exchangeSettings},
 	{AgentModel, func(a *Agent) *string { return &a.Model }, modelSettings},
-	{AgentRecorded, func(a *Agent) *string { return &a.Recorded }, []string{"tools"}},
+	{AgentRecorded, func(a *Agent) *string { return &a.Recorded }, []string{"tools", "context"}},
 	// A target is checked again once the stack has said which kind it stands for.
 	{AgentTarget, func(a *Agent) *string { return &a.Target }, runtimeSettings},
+}
+
+// tolerated are settings that a kind accepts and does not read, because released suites may have them.
+var tolerated = map[AgentKind][]string{
+	AgentModel:  {"request", "response", "tools", "role"},
+	AgentTarget: {"system", "temperature", "top_p", "max_tokens"},
 }
 
 // AgentKinds lists the kinds.
@@ -117,6 +123,10 @@ func (v *validator) agent(a Agent) {
 		v.webAddress("agent.url", a.URL)
 	}
 	v.request(a)
+	v.oauth(a)
+	v.require(a.MaxSessions >= 0, "agent.max_sessions", "is negative; write the most sessions to keep at once")
+	v.require(!strings.HasPrefix(a.Context, "$") || a.Kind().Takes("request"), "agent.context",
+		"is a path, and this agent has no reply to follow it in; name a column")
 	v.require(a.Timeout > 0, "agent.timeout", "must be above zero, such as 60s")
 	v.require(a.Traces == nil || a.Traces.Wait >= 0, "agent.traces.wait", "is negative; write how long a trace may take to arrive")
 	if a.Kind() == AgentModel {
@@ -129,7 +139,8 @@ func (v *validator) agentSetting(kind AgentKind, name string) {
 	takers := slices.DeleteFunc(slices.Clone(agentKinds), func(other agentKind) bool {
 		return other.name == AgentTarget || !slices.Contains(other.settings, name)
 	})
-	v.require(kind.Takes(name), "agent."+name, "applies only to an agent given by %s; remove it", kindNames(takers, " or "))
+	accepted := kind.Takes(name) || slices.Contains(tolerated[kind], name)
+	v.require(accepted, "agent."+name, "applies only to an agent given by %s; remove it", kindNames(takers, " or "))
 }
 
 // timeoutProblems finds a timeout that nothing would read, which only the text can tell from the default.

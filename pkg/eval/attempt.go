@@ -110,6 +110,10 @@ type Transcript struct {
 	Error string `json:"error,omitempty"`
 	// TimedOutMS is how long the reply to the turn after Turns was awaited, if that is why.
 	TimedOutMS int64 `json:"timed_out_ms,omitempty"`
+	// Throttled counts the attempt's earlier sessions, which ended because the agent asked for less traffic.
+	Throttled int `json:"throttled,omitempty"`
+	// Masked has each marker that replaced one of the agent's secrets, with a short fingerprint of that secret.
+	Masked map[string]string `json:"masked,omitempty"`
 	// ActorReasoning is the simulated user's last thought, the one that sent no message.
 	ActorReasoning string    `json:"actor_reasoning,omitempty"`
 	Spend          Spend     `json:"spend,omitzero"`
@@ -147,6 +151,11 @@ type Exchange struct {
 	LatencyMS      int64      `json:"latency_ms"`
 	// Reasoning is what the caller received besides the answer. Only checks that something is absent read it.
 	Reasoning string `json:"reasoning,omitempty"`
+	// Readings are other ways to take the reply: with its parts joined, or before its reasoning was set apart.
+	// Only checks that something is absent read them.
+	Readings []string `json:"readings,omitempty"`
+	// Status is the HTTP status of a refusal that the scenario expected, whose body is Output. It is 0 for an answer.
+	Status int `json:"status,omitempty"`
 	// Context is the passages that the agent retrieved, best first. It is nil when there is no source of them.
 	Context []Passage `json:"context,omitzero"`
 	// TraceID is the trace that the turn was sent under, as 32 hexadecimal digits.

@@ -53,6 +53,10 @@ type Agent struct {
 	Secret       string            `json:"secret,omitempty" yaml:"secret"`
 	SecretHeader string            `json:"secret_header,omitempty" yaml:"secret_header"`
 	Headers      map[string]string `json:"headers,omitempty" yaml:"headers"`
+	// OAuth gives the token in place of Secret.
+	OAuth *OAuth `json:"oauth,omitempty" yaml:"oauth"`
+	// MaxSessions bounds a run's sessions on a runtime, those that wait for their traces included; 0 is the default.
+	MaxSessions int `json:"max_sessions,omitempty" yaml:"max_sessions"`
 	// System is a plain model's system prompt.
 	System   string `json:"system,omitempty" yaml:"system"`
 	Sampling `yaml:",inline"`
@@ -65,6 +69,8 @@ type Agent struct {
 	Response string  `json:"response,omitempty" yaml:"response"`
 	Tools    string  `json:"tools,omitempty" yaml:"tools"`
 	Traces   *Traces `json:"traces,omitempty" yaml:"traces"`
+	// Context is a JSONPath to the retrieved passages in the reply, or the name of a column that has them.
+	Context string `json:"context,omitempty" yaml:"context"`
 	// Timeout bounds one turn's whole reply.
 	Timeout Duration `json:"timeout,omitempty" yaml:"timeout"`
 }

@@ -117,7 +117,7 @@ func TestSuiteMistakesAreLocated(t *testing.T) {
 		"a: [":                    "not valid YAML",
 		bomb:                      "aliases",
 		"agent: &a {request: *a}": "aliases",
-		"dataset: d\nagent: {url: 'http://a', lambda: f}":                                "line 2, agent: has url and lambda",
+		"dataset: d\nagent: {url: 'http://a', lambda: f}":                               "line 2, agent: has url and lambda",
 		"dataset: d\nagent: {url: 'localhost:80'}":                                      "line 2, agent.url: is not a web address",
 		"dataset: d\nagent: {url: 'http://u:p@a'}":                                      "holds credentials",
 		"dataset: d\nagent: {lambda: f, system: s}":                                     "agent.system: applies only",
