@@ -8,6 +8,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"evalgate/pkg/internal/trace"
 )
 
 const (
@@ -33,16 +35,20 @@ func setTrace(header http.Header, traceID string) {
 	if traceID == "" {
 		return
 	}
-	parent := randomHex(8)
-	header.Set(traceParentHeader, "00-"+traceID+"-"+parent+"-01")
-	header.Set(xRayHeader, "Root=1-"+traceID[:8]+"-"+traceID[8:]+";Parent="+parent+";Sampled=1")
+	header.Set(traceParentHeader, traceParent(traceID))
+	header.Set(xRayHeader, "Root=1-"+traceID[:8]+"-"+traceID[8:]+";Parent="+trace.CallerSpan(traceID)+";Sampled=1")
+}
+
+// traceParent returns W3C's value for a sampled trace.
+func traceParent(traceID string) string {
+	return "00-" + traceID + "-" + trace.CallerSpan(traceID) + "-01"
 }
 
 // keepLineage adds the part of the worker's own trace header by which Lambda detects functions that call each other in a loop.
 func keepLineage(header http.Header) {
 	for field := range strings.SplitSeq(os.Getenv("_X_AMZN_TRACE_ID"), ";") {
-		if trace := header.Get(xRayHeader); trace != "" && strings.HasPrefix(field, "Lineage=") {
-			header.Set(xRayHeader, trace+";"+field)
+		if ours := header.Get(xRayHeader); ours != "" && strings.HasPrefix(field, "Lineage=") {
+			header.Set(xRayHeader, ours+";"+field)
 		}
 	}
 }
