@@ -139,6 +139,15 @@ func (f *function) callEvaluators(p deployment.Project) {
 	}
 }
 
+func (f *function) callFunctions(p deployment.Project) {
+	for _, own := range p.Functions {
+		f.readSecret(own.Secret)
+		if own.Lambda != "" {
+			f.allow([]string{"lambda:InvokeFunction"}, own.Lambda)
+		}
+	}
+}
+
 func isCustomEvaluator(evaluator string) bool {
 	arn, ok := deployment.AgentCoreEvaluator("", evaluator)
 	return ok && arn == evaluator

@@ -25,6 +25,7 @@ func (e *Evalgate) addWorker() (err error) {
 	w.readBlobs("data/", "media/")
 	e.eachProject(w.callModels)
 	e.eachProject(w.callEvaluators)
+	e.eachProject(w.callFunctions)
 	e.eachTarget(w.callAgent)
 	e.eachTarget(w.readTraces)
 	if e.props.WorkerNetwork != nil {

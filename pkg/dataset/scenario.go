@@ -25,6 +25,8 @@ type Scenario struct {
 	Lacks []string `json:"-"`
 	// Data is the whole item.
 	Data json.RawMessage `json:"-"`
+	// Setup is what the suite's setup returned, during an attempt that has one. It is no part of the item.
+	Setup json.RawMessage `json:"-"`
 }
 
 // Turn is one user message. Input is a JSON string, object or list. An empty Expected means none.

@@ -11,6 +11,8 @@ type Project struct {
 	Targets map[string]Target `json:"targets,omitempty"`
 	// Evaluators may score: Lambda functions and AgentCore's custom evaluators by ARN, and its built-in ones by id.
 	Evaluators []string `json:"evaluators,omitempty"`
+	// Functions may be a setup, a teardown or an http evaluator.
+	Functions []Function `json:"functions,omitempty"`
 }
 
 // Target binds one agent to its secret, role and log groups. Exactly one of URL, Runtime and Lambda is set.

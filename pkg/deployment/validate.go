@@ -53,6 +53,7 @@ func (c *checker) project(at, name string, p Project) {
 		c.evaluator(at+".evaluators", evaluator)
 	}
 	c.modelServers(at+".modelServers", p.ModelServers)
+	c.functions(at+".functions", p.Functions)
 	for _, name := range slices.Sorted(maps.Keys(p.Targets)) {
 		c.target(at+".targets."+name, p.Targets[name])
 	}

@@ -99,6 +99,14 @@ func Describe(raw json.RawMessage) string {
 // Absent reports whether raw is empty or null.
 func Absent(raw json.RawMessage) bool { return len(raw) == 0 || Kind(raw) == 'n' }
 
+// Or returns raw, or the JSON in otherwise if raw is empty.
+func Or(raw json.RawMessage, otherwise string) json.RawMessage {
+	if len(raw) == 0 {
+		return json.RawMessage(otherwise)
+	}
+	return raw
+}
+
 // Text returns a JSON string's content, and any other value as it is written.
 func Text(raw json.RawMessage) string {
 	if Kind(raw) != '"' {

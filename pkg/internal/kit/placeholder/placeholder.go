@@ -14,8 +14,13 @@ import (
 
 var placeholder = regexp.MustCompile(`\{\{\s*([^{}]+?)\s*\}\}`)
 
-// Values resolves placeholder names: the keys of Extra, then "scenario_id", "metadata" and the item's own
-// fields or columns. Dots go into objects and lists, as in metadata.prices.0.
+const setup = "setup"
+
+// IsSetup reports whether a placeholder reads the result of the suite's setup, given that it has one.
+func IsSetup(name string) bool { return name == setup || strings.HasPrefix(name, setup+".") }
+
+// Values resolves placeholder names: the keys of Extra, then "scenario_id", "metadata", "setup" if there was one,
+// and the item's own fields or columns. Dots go into objects and lists, as in metadata.prices.0.
 type Values struct {
 	Scenario dataset.Scenario
 	Extra    map[string]json.RawMessage
@@ -49,6 +54,10 @@ func (v Values) root(name string) json.RawMessage {
 		return jsonval.Quote(v.Scenario.ID)
 	case "metadata":
 		return v.Scenario.Metadata
+	case setup:
+		if v.Scenario.Setup != nil {
+			return v.Scenario.Setup
+		}
 	}
 	fields, _ := jsonval.Members(v.Scenario.Data)
 	return fields.Get(name)
@@ -113,6 +122,9 @@ func (v Values) JSON(template json.RawMessage) (json.RawMessage, error) {
 func (v Values) require(name string) (json.RawMessage, error) {
 	if value := v.Lookup(name); value != nil {
 		return value, nil
+	}
+	if IsSetup(name) && v.Scenario.Setup != nil {
+		return nil, fmt.Errorf("the setup returned no value for {{%s}}", name)
 	}
 	return nil, fmt.Errorf("the scenario has no value for {{%s}}", name)
 }

@@ -47,8 +47,8 @@ func Variables(on Subject, choice eval.TurnChoice, turn int) []Variable {
 			return callsJSON(exchange.Tools), nil
 		}},
 		{"turns", func() (json.RawMessage, error) { return turnsJSON(t), nil }},
-		known("metadata", orElse(on.Scenario.Metadata, "{}")),
-		known("scenario", orElse(on.Scenario.Data, "{}")),
+		known("metadata", jsonval.Or(on.Scenario.Metadata, "{}")),
+		known("scenario", jsonval.Or(on.Scenario.Data, "{}")),
 		{"context", func() (json.RawMessage, error) {
 			if exchange.Context == nil {
 				return nil, ErrNoPassages
@@ -81,7 +81,7 @@ var (
 )
 
 func known(name string, value json.RawMessage) Variable {
-	return Variable{name, func() (json.RawMessage, error) { return orElse(value, "null"), nil }}
+	return Variable{name, func() (json.RawMessage, error) { return jsonval.Or(value, "null"), nil }}
 }
 
 func ifAny(name string, value json.RawMessage, otherwise error) Variable {
@@ -89,13 +89,6 @@ func ifAny(name string, value json.RawMessage, otherwise error) Variable {
 		return Variable{name, func() (json.RawMessage, error) { return nil, otherwise }}
 	}
 	return known(name, value)
-}
-
-func orElse(value json.RawMessage, otherwise string) json.RawMessage {
-	if len(value) == 0 {
-		return json.RawMessage(otherwise)
-	}
-	return value
 }
 
 // Arguments returns a call's arguments, without the quoting of frameworks that report them as JSON inside a string.
@@ -118,7 +111,7 @@ func callsJSON(calls []eval.ToolCall) json.RawMessage {
 	}
 	shown := make([]call, len(calls))
 	for i, c := range calls {
-		shown[i] = call{c.Name, Arguments(c), orElse(c.Result, "null"), c.Failed}
+		shown[i] = call{c.Name, Arguments(c), jsonval.Or(c.Result, "null"), c.Failed}
 	}
 	return jsonval.Encode(shown)
 }
@@ -146,7 +139,7 @@ func turnsJSON(t eval.Transcript) json.RawMessage {
 	}
 	shown := make([]turn, len(t.Turns))
 	for i, e := range t.Turns {
-		shown[i] = turn{Input: orElse(e.Input, "null"), Output: e.Output, LatencyMS: e.LatencyMS}
+		shown[i] = turn{Input: jsonval.Or(e.Input, "null"), Output: e.Output, LatencyMS: e.LatencyMS}
 		if t.ToolsKnown {
 			shown[i].Tools = callsJSON(e.Tools)
 		}
