@@ -14,6 +14,7 @@ test:
 lint: lint-scripts
 	go vet -tags e2e,real ./...
 	golangci-lint run ./...
+	scripts/lint-workflows.sh
 
 # Python, JavaScript and TypeScript. FILES narrows it.
 lint-scripts: real-tools

@@ -27,7 +27,7 @@ func (a *app) addDoctor(tree commandTree) {
   evalgate doctor release.yaml
   evalgate doctor release.yaml --id refund_over_limit --version draft`, cobra.MaximumNArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			diagnosis, err := a.diagnose(ctx, c, args[0], id, version, given.url)
+			diagnosis, err := a.diagnose(ctx, args[0], id, version, given.url)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (a *app) addDoctor(tree commandTree) {
 
 With --agent and no suite, it sends one harmless message, recognises the protocol, and prints the agent block for a suite.
 
-The agent and the models are called from this machine, with your credentials, and nothing is stored.
+The agent and the models are called from this machine, with your credentials, and no run is stored.
 For a target, the stack supplies the agent's address and the names of its secret, role and log groups.
 The exit code is 0 if the scenario could be measured, pass or fail, and 3 if it could not.`
 	cmd.Flags().StringVar(&id, "id", "", "try this `scenario`, not the first that the suite runs")
@@ -63,8 +63,22 @@ The exit code is 0 if the scenario could be measured, pass or fail, and 3 if it 
 	tree.root.AddCommand(cmd)
 }
 
-func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version, address string) (none attempt.Diagnosis, _ error) {
-	suite, file, err := a.loadSuite(path)
+func (a *app) diagnose(ctx context.Context, path, id, version, address string) (none attempt.Diagnosis, _ error) {
+	file, err := a.openSuite(path, eval.Request{Version: version})
+	if err != nil {
+		return none, err
+	}
+	a.here = a.here || eval.IsPath(file.Dataset) // the file's dataset is kept on this machine
+	ref, err := a.datasetOf(ctx, file)
+	if err != nil {
+		return none, err
+	}
+	c, err := a.client()
+	if err != nil {
+		return none, err
+	}
+	file.Gate = nil
+	suite, err := file.WithFiles(file.request.Files)
 	if err != nil {
 		return none, err
 	}
@@ -80,12 +94,8 @@ func (a *app) diagnose(ctx context.Context, c *client.Client, path, id, version,
 	if id != "" {
 		suite.Filter = eval.Filter{IDs: []string{id}}
 	}
-	ref, err := dataset.ParseRef(suite.Dataset, dataset.Latest)
-	if err != nil {
-		return none, err
-	}
 	if target := suite.Agent.Target; target != "" {
-		if suite.Agent, err = c.ResolveAgent(ctx, ref.Name, file.Suite); err != nil {
+		if suite.Agent, err = c.ResolveAgent(ctx, ref.Name, file.request.Suite); err != nil {
 			return none, err
 		}
 		a.note("Calling the target %s with your credentials. `evalgate eval %s --id ID --trials 1` tries the stack's.", target, path)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -38,7 +37,7 @@ func (f *gateFlags) register(cmd *cobra.Command) *cobra.Command {
 
 // refuseBlankOverrides catches a script's unset variable, which would otherwise gate on something that was not meant.
 func refuseBlankOverrides(cmd *cobra.Command) error {
-	for _, name := range []string{"baseline", "version", "agent", "saved", "trials"} {
+	for _, name := range []string{"baseline", "version", "agent", "saved", "trials", "to"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == flag.DefValue {
 			return fault.New(fault.Invalid, "--%s is %q; give it a value, or leave it out to use the suite's", name, flag.DefValue)
 		}
@@ -51,25 +50,26 @@ func (a *app) evalCommand() *cobra.Command {
 	var where []string
 	var key string
 	var f gateFlags
-	cmd := a.command("eval SUITE.yaml", "Start a run, wait for it, and exit by its verdict",
+	cmd := a.command("eval [SUITE.yaml...]", "Start a run, wait for it, and exit by its verdict",
 		`  evalgate eval release.yaml --junit junit.xml --html report.html
   evalgate eval release.yaml --version draft --where category=refunds
-  evalgate eval support --saved nightly`, cobra.ExactArgs(1),
+  evalgate eval old-prompt.yaml new-prompt.yaml
+  evalgate eval support --saved nightly`, cobra.ArbitraryArgs,
 		func(ctx context.Context, c *client.Client, args []string) (err error) {
 			if req.Filter.Metadata, err = parseMatch(where); err != nil {
 				return err
 			}
-			name := args[0]
-			if req.Saved == "" {
-				if name, err = a.readSuite(ctx, args[0], &req); err != nil {
-					return err
-				}
+			switch {
+			case req.Saved == "":
+				return a.evalFiles(ctx, c, args, req, key, f)
+			case len(args) != 1:
+				return fault.New(fault.Invalid, "--saved takes one dataset, as in `evalgate eval support --saved nightly`")
 			}
-			run, err := c.StartRun(ctx, name, req, client.IdempotencyKey(key))
-			return a.gate(ctx, c, run, err, f)
+			return a.evalOne(ctx, c, args[0], &suiteFile{request: req}, key, f)
 		})
+	cmd.Long = cmd.Short + ".\n\nWith no suite it runs " + defaultSuite + ". With several it runs each on the same version, and compares them with the first."
 	flags := cmd.Flags()
-	flags.StringVar(&req.Baseline, "baseline", "", "compare with this `run`, or with approved")
+	flags.StringVar(&req.Baseline, "baseline", "", "compare with this `run`, with approved, or with a file such as ./baseline.json")
 	flags.StringVar(&req.Version, "version", "", "test this `version` of the dataset: a number, a label, latest or draft")
 	flags.StringVar(&req.Agent, "agent", "", "replace the agent's URL, runtime endpoint, function, model or target")
 	flags.IntVar(&req.Trials, "trials", 0, "trials of each scenario")
@@ -80,6 +80,40 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.BoolVar(&a.here, "here", false, "run on this machine against a deployed stack's dataset")
 	cmd.MarkFlagsMutuallyExclusive("here", "saved")
 	return f.register(cmd)
+}
+
+const defaultSuite = "suite.yaml"
+
+// evalFiles checks every suite file before it starts a run of any. flags has the command's overrides.
+func (a *app) evalFiles(ctx context.Context, c *client.Client, paths []string, flags eval.Request, key string, f gateFlags) error {
+	if len(paths) == 0 && !exists(defaultSuite) {
+		return fault.New(fault.Invalid, "there is no %s here; name a suite, or write one with `evalgate init --agent URL`", defaultSuite)
+	} else if len(paths) == 0 {
+		paths = []string{defaultSuite}
+	}
+	suites := make([]*suiteFile, len(paths))
+	for i, path := range paths {
+		var err error
+		if suites[i], err = a.openSuite(path, flags); err != nil {
+			return err
+		}
+	}
+	name, err := a.prepareAll(ctx, c, suites)
+	switch {
+	case err != nil:
+		return err
+	case len(suites) > 1:
+		return a.evalSeveral(ctx, c, name, suites, key, f)
+	}
+	return a.evalOne(ctx, c, name, suites[0], key, f)
+}
+
+func (a *app) evalOne(ctx context.Context, c *client.Client, name string, s *suiteFile, key string, f gateFlags) error {
+	run, err := c.StartRun(ctx, name, s.request, client.IdempotencyKey(key))
+	if err == nil {
+		a.noteNewerDraft(ctx, s, run)
+	}
+	return a.gate(ctx, c, run, err, f)
 }
 
 // parseMatch reads KEY=VALUE pairs. Several values for one key are alternatives.
@@ -101,37 +135,6 @@ func parseMatch(pairs []string) (eval.Match, error) {
 	return match, nil
 }
 
-// loadSuite reads and checks a suite file. The request has its text and its default name.
-func (a *app) loadSuite(path string) (eval.Suite, eval.Request, error) {
-	text, err := a.readInput(path, eval.MaxSuiteBytes)
-	if err == nil {
-		text, err = withoutMark(text)
-	}
-	if err != nil {
-		return eval.Suite{}, eval.Request{}, err
-	}
-	req := eval.Request{Suite: string(text), Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
-	suite, err := eval.ParseSuite(text, req.Name)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return suite, req, err
-}
-
-// readSuite puts a suite file into req, and returns its dataset's name.
-func (a *app) readSuite(ctx context.Context, path string, req *eval.Request) (string, error) {
-	suite, file, err := a.loadSuite(path)
-	if err != nil {
-		return "", err
-	}
-	req.Suite, req.Name = file.Suite, file.Name
-	ref, err := dataset.ParseRef(suite.Dataset, dataset.Latest)
-	if err == nil && a.here && a.endpoint != "" {
-		err = a.mirror(ctx, suite, ref, req)
-	}
-	return ref.Name, err
-}
-
 // gate waits for a run that was just started or found, reports it, and returns its verdict as an exit code.
 func (a *app) gate(ctx context.Context, c *client.Client, run eval.Run, err error, f gateFlags) error {
 	if err != nil {
@@ -139,12 +142,18 @@ func (a *app) gate(ctx context.Context, c *client.Client, run eval.Run, err erro
 	}
 	if run.Status == eval.Running {
 		a.note("Run %s", run.ID)
-		if run, err = a.wait(ctx, c, run, f.timeout); err != nil {
-			// The reports must say that the run is unfinished, even after Ctrl-C.
-			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-			defer cancel()
-			return cmp.Or(err, a.report(last, c, run, f.reportFlags))
-		}
+		run, err = a.wait(ctx, c, run, f.timeout)
+	}
+	return a.conclude(ctx, c, run, err, f)
+}
+
+// conclude reports a run, and returns its verdict as an exit code. waitErr is why the wait ended before the run did.
+func (a *app) conclude(ctx context.Context, c *client.Client, run eval.Run, waitErr error, f gateFlags) error {
+	if waitErr != nil {
+		// The reports must say that the run is unfinished, even after Ctrl-C.
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		return cmp.Or(waitErr, a.report(last, c, run, f.reportFlags))
 	}
 	if run.Status == eval.Refused {
 		a.note("evalgate: the run was refused: %s", strings.Join(run.Reasons, "; "))
@@ -152,15 +161,23 @@ func (a *app) gate(ctx context.Context, c *client.Client, run eval.Run, err erro
 	if err := a.report(ctx, c, run, f.reportFlags); err != nil {
 		return err
 	}
-	switch {
-	case run.Status == eval.Refused:
-		return exitRefused
-	case run.Verdict == eval.Pass:
-		return nil
-	case run.Verdict == eval.Fail:
-		return exitFailed
+	return exitOf(run)
+}
+
+// exitOf returns nil only if every run passed. A failure outranks an error, since it stands whatever the error hides.
+func exitOf(runs ...eval.Run) error {
+	var code error
+	for _, run := range runs {
+		switch {
+		case run.Status == eval.Refused:
+			return exitRefused
+		case run.Verdict == eval.Fail:
+			code = exitFailed
+		case run.Verdict != eval.Pass && code == nil:
+			code = exitUnmeasured
+		}
 	}
-	return exitUnmeasured
+	return code
 }
 
 // wait returns the finished run, or with an error the run as it was last seen.

@@ -33,10 +33,10 @@ func (a *app) mirror(ctx context.Context, suite eval.Suite, ref dataset.Ref, req
 		return err
 	}
 	req.Version = ref.Version
-	if suite.Gate != nil {
+	if suite.Gate != nil && !eval.IsPath(suite.Gate.Baseline) {
 		req.Baseline = cmp.Or(req.Baseline, suite.Gate.Baseline)
 	}
-	if req.Baseline != "" {
+	if req.Baseline != "" && !eval.IsPath(req.Baseline) {
 		req.Baseline, err = l.CopyBaseline(ctx, remote, ref.Name, suite.Name, req.Baseline)
 	}
 	return err

@@ -102,20 +102,20 @@ func (a *app) report(ctx context.Context, c *client.Client, run eval.Run, f repo
 		}
 	}
 	for _, file := range f.files() {
-		if err := a.writeReport(ctx, c, run, file); err != nil {
+		if err := a.writeReport(file.path, func(w io.Writer) error { return file.write(ctx, w, c, run) }); err != nil {
 			return fault.New(fault.Unavailable, "write %s: %w; `evalgate run show %s` can write it again", file.path, err, run.ID)
 		}
 	}
 	return nil
 }
 
-func (a *app) writeReport(ctx context.Context, c *client.Client, run eval.Run, file reportFile) error {
+func (a *app) writeReport(path string, content func(io.Writer) error) error {
 	write := func(w io.Writer) error {
 		out := bufio.NewWriter(w)
-		return cmp.Or(file.write(ctx, out, c, run), out.Flush())
+		return cmp.Or(content(out), out.Flush())
 	}
-	if file.path != "-" {
-		return writeOutput(file.path, write)
+	if path != "-" {
+		return writeOutput(path, write)
 	}
 	a.bar.clear()
 	return write(a.stdout)

@@ -40,14 +40,23 @@ func (a *app) runRescore() *cobra.Command {
 	cmd := a.command("rescore RUN [SUITE.yaml]", "Score a run's transcripts again in a child run, with no agent call",
 		"  evalgate run rescore "+exampleRun+" stricter.yaml", cobra.RangeArgs(1, 2),
 		func(ctx context.Context, c *client.Client, args []string) (err error) {
-			var req eval.Request
+			s := &suiteFile{request: eval.Request{Baseline: baseline, Version: version}}
 			if len(args) == 2 {
-				if _, req, err = a.loadSuite(args[1]); err != nil {
+				if s, err = a.openSuite(args[1], s.request); err != nil {
 					return err
 				}
 			}
-			req.Baseline, req.Version = baseline, version
-			run, err := c.RescoreRun(ctx, args[0], req)
+			name, err := eval.DatasetOf(args[0])
+			if err == nil && eval.IsPath(s.Dataset) {
+				_, err = a.datasetOf(ctx, s)
+			}
+			if err == nil {
+				err = a.adoptBaselineFile(ctx, s, name)
+			}
+			if err != nil {
+				return err
+			}
+			run, err := c.RescoreRun(ctx, args[0], s.request)
 			return a.gate(ctx, c, run, err, f)
 		})
 	cmd.Flags().StringVar(&baseline, "baseline", "", "compare with this `run`, or with approved")
@@ -72,17 +81,31 @@ func (a *app) runCancel() *cobra.Command {
 }
 
 func (a *app) runApprove() *cobra.Command {
-	return a.command("approve RUN", "Make a run the baseline of its dataset and suite name", "  evalgate run approve "+exampleRun, cobra.ExactArgs(1),
-		func(ctx context.Context, c *client.Client, args []string) error {
-			approval, err := c.ApproveRun(ctx, args[0])
+	var to string
+	cmd := a.command("approve RUN", "Make a run the baseline of its dataset and suite name",
+		"  evalgate run approve "+exampleRun+"\n  evalgate run approve "+exampleRun+" --to baseline.json", cobra.ExactArgs(1),
+		func(ctx context.Context, c *client.Client, args []string) (err error) {
+			var approval eval.Approval
+			where := ""
+			if to == "" {
+				approval, err = c.ApproveRun(ctx, args[0])
+			} else {
+				approval, err = a.approveTo(ctx, c, args[0], to)
+				where = ", in " + to
+			}
 			if err != nil {
 				return err
 			}
 			if approval.Warning != "" {
 				a.note("Warning: %s", approval.Warning)
 			}
-			return a.print(approval, func(w io.Writer) { fmt.Fprintf(w, "%s is the baseline of suite %q\n", approval.Run, approval.Suite) })
+			return a.print(approval, func(w io.Writer) {
+				fmt.Fprintf(w, "%s is the baseline of suite %q%s\n", approval.Run, approval.Suite, where)
+			})
 		})
+	cmd.Flags().StringVar(&to, "to", "", "write the baseline to this `file`, for gate.baseline, and store no approval")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return refuseBlankOverrides(cmd) }
+	return cmd
 }
 
 func (a *app) runOverrule() *cobra.Command {

@@ -42,6 +42,9 @@ func (a *app) putSuiteCommand() *cobra.Command {
 		"  evalgate suite put release.yaml\n  evalgate suite put suite.yaml --name nightly", cobra.ExactArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
 			suite, file, err := a.loadSuite(args[0])
+			if err == nil {
+				suite, err = suite.WithFiles(nil)
+			}
 			if err != nil {
 				return err
 			}

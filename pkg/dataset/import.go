@@ -33,7 +33,15 @@ type ImportOptions struct {
 	Map map[string]string `json:"map,omitempty"`
 	// Types declares columns' types, by name or heading, in place of inferring them.
 	Types map[string]Type `json:"types,omitempty"`
+	// Mirror makes the draft what the file alone would give, whatever it held: the same columns, ids and digest on every machine.
+	Mirror *Mirror `json:"mirror,omitempty"`
 	Reading
+}
+
+// Mirror is an import in which a row without an id takes the one under "id", or else a hash of its content.
+type Mirror struct {
+	// Table keeps rows that have a scenario's keys, but no scenario_id, as a table.
+	Table bool `json:"table,omitempty"`
 }
 
 // Reading settles what is ambiguous about a file's form.

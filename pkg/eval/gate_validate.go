@@ -17,9 +17,9 @@ func (v *validator) gate(g *Gate, evaluators []Evaluator) {
 		"must be between 0 and 1; five points of pass rate are 0.05, and no run can rule out every drop")
 	v.require(g.Baseline == "" && g.Alpha == 0 || g.Alpha > 0 && g.Alpha < 1, "gate.alpha", "must be between 0 and 1, such as 0.05")
 	v.match("gate.must_pass", g.MustPass)
-	if g.Baseline != "" && g.Baseline != Approved {
+	if g.Baseline != "" && g.Baseline != Approved && !IsPath(g.Baseline) {
 		_, err := DatasetOf(g.Baseline)
-		v.require(err == nil, "gate.baseline", "is %.80q; write approved, or a run id from `evalgate run list`", g.Baseline)
+		v.require(err == nil, "gate.baseline", "is %.80q; write approved, a file such as ./baseline.json, or a run id from `evalgate run list`", g.Baseline)
 	}
 	v.evaluatorGates(g.Evaluators, evaluators)
 }

@@ -26,6 +26,9 @@ type Request struct {
 	Name  string `json:"name,omitempty"`
 	// Saved names a saved suite to use in place of Suite.
 	Saved string `json:"saved,omitempty"`
+	// Files gives, by setting, what stands for each file that Suite names: a dataset's reference, a run's id or the text.
+	// The service reads no file itself.
+	Files map[string]string `json:"files,omitempty"`
 
 	Version string `json:"version,omitempty"`
 	// Agent replaces the agent's URL, its runtime's endpoint name, its function, its model or its target, whichever it has.

@@ -43,7 +43,7 @@ func (v *validator) require(ok bool, field, format string, args ...any) bool {
 func (s Suite) problems() []fault.Problem {
 	var v validator
 	v.name("name", s.Name)
-	if v.require(s.Dataset != "", "dataset", "is missing; name one, as in dataset: support@3") {
+	if v.require(s.Dataset != "", "dataset", "is missing; name one, as in dataset: support@3 or dataset: ./cases.jsonl") && !IsPath(s.Dataset) {
 		_, err := dataset.ParseRef(s.Dataset, dataset.Latest)
 		v.require(err == nil, "dataset", "%v", err)
 	}

@@ -55,6 +55,9 @@ func readSuite(ctx context.Context, input Artifact, name string) (string, eval.S
 		return "", eval.Suite{}, err
 	}
 	suite, err := eval.ParseSuite(text, path.Base(entryName(name)))
+	if err == nil {
+		suite, err = suite.WithFiles(nil)
+	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	}

@@ -43,6 +43,10 @@ type importer struct {
 	draft  dataset.Dataset
 	layout dataset.Layout
 
+	// base is the layout that the draft really has, which a mirror disregards.
+	base dataset.Layout
+	ids  idMaker
+
 	source  *source
 	media   *incoming
 	omitted *omitted
@@ -61,6 +65,10 @@ func (s *Service) Import(ctx context.Context, task *job.Task, in ImportRequest) 
 		im.draft = dataset.Dataset{Name: task.Target.Name, UID: store.NewID(), Spec: *im.Create}
 	} else if im.draft, err = s.Catalog.Find(ctx, task.Target); err != nil {
 		return result, err
+	}
+	if im.base = im.draft.Layout; im.Mirror != nil {
+		im.Mode, im.OnConflict, im.ids = dataset.Replace, string(catalog.Overwrite), idMaker{}
+		im.draft.Layout = dataset.Layout{}
 	}
 	content, release, err := s.Jobs.Open(ctx, task.Target, in.File)
 	if err != nil {
@@ -128,7 +136,7 @@ func (im *importer) plan(ctx context.Context, content *io.SectionReader) error {
 	case im.layout.Schema != "":
 	case im.layout.Columns == nil && im.source.packed.Schema != "":
 		im.layout.Schema = im.source.packed.Schema
-	case im.layout.Columns == nil && im.source.holdsScenarios(im.scenarioKey):
+	case im.layout.Columns == nil && im.source.holdsScenarios(im.scenarioKey, im.Mirror != nil && !im.Mirror.Table):
 		im.layout.Schema = dataset.Scenarios
 	default:
 		im.layout.Schema = dataset.Table
@@ -137,7 +145,7 @@ func (im *importer) plan(ctx context.Context, content *io.SectionReader) error {
 	if err := im.source.survey(ctx, table, func(rows int) { im.task.Report("checking", int64(rows), 0) }); err != nil {
 		return err
 	}
-	if im.source.rows == 0 && (im.draft.Items > 0 || !im.source.isSheet() && im.Create != nil) {
+	if im.source.rows == 0 && (im.draft.Items > 0 || im.Mirror != nil || !im.source.isSheet() && im.Create != nil) {
 		return fault.New(fault.Invalid, "the file has no items, so nothing was written").
 			Advise("check that it is the right file, and %s if it is a workbook", fault.Parameter("sheet"))
 	}
@@ -188,13 +196,16 @@ func (im *importer) stageRow(ctx context.Context, row sheet.Row, order []int) (d
 		out, members, problems = im.source.sheetItem(row, order)
 	case im.layout.Schema == dataset.Table:
 		out, members, problems = im.source.jsonItem(row)
-	case len(im.Map) > 0:
+	case len(im.Map) > 0 || im.Mirror != nil:
 		members = im.renamed(row.JSON)
 	}
 	if len(problems) > 0 {
 		return out.Item, problems, nil
 	}
 	im.identify(&out, members)
+	if im.Mirror != nil {
+		members = im.ids.identify(&out, members, im.layout.Schema)
+	}
 	members, err := im.omitted.restore(out.ID, members)
 	if err != nil {
 		return out.Item, nil, err
@@ -263,7 +274,7 @@ func (im *importer) apply(ctx context.Context, c *catalog.Catalog) (catalog.Appl
 	im.task.Report("merging", 0, 0)
 	return c.Apply(ctx, im.task.Target, im.stage, catalog.Merge{
 		Mode: im.Mode, DryRun: im.DryRun, OnConflict: catalog.Resolution(im.OnConflict), SkipRefused: im.SkipInvalid,
-		Base: im.draft.Layout, Create: im.Create, UID: im.draft.UID,
+		Base: im.base, Create: im.Create, UID: im.draft.UID,
 	})
 }
 

@@ -108,12 +108,12 @@ func (s *source) readPackedLayout() error {
 }
 
 // holdsScenarios reports whether any of the first items has a scenario's keys, under the names that rename gives.
-func (s *source) holdsScenarios(rename func(heading string) string) bool {
+func (s *source) holdsScenarios(rename func(heading string) string, makesIDs bool) bool {
 	looksLike := func(keys jsonval.Object) bool {
 		for i := range keys {
 			keys[i].Name = rename(keys[i].Name)
 		}
-		return dataset.IsScenario(keys.JSON()) && keys.Get(dataset.IDColumn) == nil
+		return (dataset.IsScenario(keys.JSON()) || makesIDs && lacksOnlyAnID(keys)) && keys.Get(dataset.IDColumn) == nil
 	}
 	if s.isSheet() {
 		var keys jsonval.Object

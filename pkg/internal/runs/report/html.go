@@ -45,6 +45,20 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 // HTML writes one page that needs no script and no other file: charts, and transcripts with failures first.
 // It holds one page of the source's transcripts in memory at a time.
 func HTML(ctx context.Context, w io.Writer, source Source, run eval.Run) error {
+	return htmlPage(w, headline(run), func() error { return htmlRun(ctx, w, source, run) })
+}
+
+func htmlPage(w io.Writer, title string, body func() error) error {
+	if err := pageTemplate().ExecuteTemplate(w, "open", title); err != nil {
+		return err
+	}
+	if err := body(); err != nil {
+		return err
+	}
+	return pageTemplate().ExecuteTemplate(w, "close", nil)
+}
+
+func htmlRun(ctx context.Context, w io.Writer, source Source, run eval.Run) error {
 	o, err := newOverview(ctx, source, run, 0)
 	if err != nil {
 		return err

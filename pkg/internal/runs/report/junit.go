@@ -44,44 +44,63 @@ func newCase(class, name string, ms int64, outcome eval.Outcome, reason string) 
 // CI systems fail a build on any failure or error, so the file has none exactly when the verdict is a pass:
 // attempts that a passing gate tolerated are marked as skipped, with their reasons.
 func JUnit(ctx context.Context, w io.Writer, source Source, run eval.Run) error {
-	var rules, attempts eval.Tally
-	var ruleCases []testCase
+	return junitOf(ctx, w, source, []eval.Run{run})
+}
+
+func junitOf(ctx context.Context, w io.Writer, source Source, runs []eval.Run) error {
+	var total eval.Tally
+	var totalSkipped int
+	for _, run := range runs {
+		rules, attempts, skipped := junitCounts(run)
+		total, totalSkipped = total.Plus(rules).Plus(attempts), totalSkipped+skipped
+	}
+	if _, err := io.WriteString(w, xml.Header); err != nil {
+		return err
+	}
+	out, all := xml.NewEncoder(w), counted("testsuites", runs[0].ID, total, totalSkipped)
+	out.Indent("", "  ")
+	err := out.EncodeToken(all)
+	for i := 0; err == nil && i < len(runs); i++ {
+		err = junitSuites(ctx, out, source, runs[i])
+	}
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(out.EncodeToken(all.End()), out.Close()); err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, "\n")
+	return err
+}
+
+func junitCounts(run eval.Run) (rules, attempts eval.Tally, skipped int) {
 	for _, rule := range Rules(run) {
 		rules.Add(rule.Outcome)
-		ruleCases = append(ruleCases, newCase(run.Suite+".gate", rule.Name, 0, rule.Outcome, rule.Detail))
 	}
-	skipped := 0
 	if run.Verdict == eval.Pass {
 		attempts.Passed, skipped = run.Passed, run.Failed+run.Errors
 	} else if run.Status != eval.Running {
 		attempts = run.Tally
 	}
-	if _, err := io.WriteString(w, xml.Header); err != nil {
-		return err
-	}
-	out := xml.NewEncoder(w)
-	out.Indent("", "  ")
-	gate := struct {
+	return rules, attempts, skipped
+}
+
+func junitSuites(ctx context.Context, out *xml.Encoder, source Source, run eval.Run) error {
+	var gate struct {
 		Cases []testCase
 		Notes string `xml:"system-out,omitempty"`
-	}{Cases: ruleCases}
+	}
+	for _, rule := range Rules(run) {
+		gate.Cases = append(gate.Cases, newCase(run.Suite+".gate", rule.Name, 0, rule.Outcome, rule.Detail))
+	}
 	for _, note := range verdict.Notes(run) {
 		gate.Notes += "Note: " + line(note) + "\n"
 	}
-	all := counted("testsuites", run.ID, rules.Plus(attempts), skipped)
-	if err := errors.Join(out.EncodeToken(all), out.EncodeElement(gate, counted("testsuite", run.Suite+".gate", rules, 0))); err != nil {
+	rules, attempts, skipped := junitCounts(run)
+	if err := out.EncodeElement(gate, counted("testsuite", run.Suite+".gate", rules, 0)); err != nil || attempts.Total()+skipped == 0 {
 		return err
 	}
-	if attempts.Total()+skipped > 0 {
-		if err := attemptCases(ctx, out, counted("testsuite", run.Suite, attempts, skipped), source, run); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(out.EncodeToken(all.End()), out.Close()); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
+	return attemptCases(ctx, out, counted("testsuite", run.Suite, attempts, skipped), source, run)
 }
 
 func attemptCases(ctx context.Context, out *xml.Encoder, suite xml.StartElement, source Source, run eval.Run) error {

@@ -27,6 +27,9 @@ func (r *Runner) resolveBaseline(ctx context.Context, d dataset.Dataset, suite e
 	if id == "" {
 		return "", refuseComparing(*suite.Gate)
 	}
+	if eval.IsPath(id) { // a file that is yet to be written
+		return "", nil
+	}
 	if id == eval.Approved {
 		approval, err := store.GetOrZero[eval.Approval](ctx, r.Store, approvalKey(d.UID, suite.Name))
 		return approval.Value.Run, err
@@ -124,19 +127,8 @@ func (r *Runner) Approve(ctx context.Context, t catalog.Target, id string) (eval
 	if err != nil {
 		return eval.Approval{}, err
 	}
-	var flaw string
-	switch run := rec.Run; {
-	case run.Status != eval.Completed:
-		flaw = "is " + string(run.Status) + "; approve a completed run"
-	case run.Version == 0:
-		flaw = "tested the draft; publish it, run that version, and approve that run"
-	case run.Filtered:
-		flaw = "was filtered; approve a run of all scenarios"
-	case run.Passed+run.Failed == 0:
-		flaw = "measured nothing; fix its errors, and approve the next run"
-	}
-	if flaw != "" {
-		return eval.Approval{}, fault.New(fault.Conflict, "run %s cannot be a baseline: it %s", id, flaw)
+	if err := verdict.CheckApprovable(rec.Run); err != nil {
+		return eval.Approval{}, err
 	}
 	approval := eval.Approval{Run: id, Suite: rec.Run.Suite, Author: string(access.From(ctx)), CreatedAt: r.Now().UTC()}
 	if err := r.compareWithOld(ctx, rec.Pin.UID, &approval); err != nil {

@@ -18,7 +18,7 @@ func (r *Runner) Check(ctx context.Context, t catalog.Target, req eval.Request) 
 	if err != nil {
 		return err
 	}
-	suite, ref, err := parseFor(d, text, req.Saved)
+	suite, ref, err := parseFor(d, text, req.Saved, nil)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (r *Runner) ResolveAgent(ctx context.Context, t catalog.Target, text string
 	if err != nil {
 		return eval.Agent{}, err
 	}
-	suite, _, err := parseFor(d, text, "")
+	suite, _, err := parseFor(d, text, "", nil)
 	if err == nil {
 		suite, err = r.Harnesses.Admit(d.Project, suite)
 	}

@@ -26,7 +26,7 @@ func (r *Runner) Rescore(ctx context.Context, t catalog.Target, id string, req e
 		given, version := o.Suite, req.Version
 		if req.Suite != "" {
 			var ref dataset.Ref
-			if given, ref, err = parseFor(d, req.Suite, cmp.Or(req.Name, o.Suite.Name)); err != nil {
+			if given, ref, err = parseFor(d, req.Suite, cmp.Or(req.Name, o.Suite.Name), req.Files); err != nil {
 				return rec, o, err
 			}
 			version, rec.Run.SavedSuite = cmp.Or(version, ref.Version), 0

@@ -31,7 +31,7 @@ func (r *Runner) Start(ctx context.Context, t catalog.Target, req eval.Request) 
 				return rec, o, err
 			}
 		}
-		suite, ref, err := parseFor(d, source, name)
+		suite, ref, err := parseFor(d, source, name, req.Files)
 		if err != nil {
 			return rec, o, err
 		}
@@ -51,8 +51,11 @@ func (r *Runner) Start(ctx context.Context, t catalog.Target, req eval.Request) 
 	})
 }
 
-func parseFor(d dataset.Dataset, source, name string) (eval.Suite, dataset.Ref, error) {
+func parseFor(d dataset.Dataset, source, name string, files map[string]string) (eval.Suite, dataset.Ref, error) {
 	suite, err := eval.ParseSuite([]byte(source), cmp.Or(name, "suite"))
+	if err == nil {
+		suite, err = suite.WithFiles(files)
+	}
 	if err != nil {
 		return suite, dataset.Ref{}, err
 	}

@@ -106,6 +106,9 @@ func (l *Library) Put(ctx context.Context, t catalog.Target, name, text string, 
 
 func (l *Library) check(d dataset.Dataset, name, text string) error {
 	suite, err := eval.ParseSuite([]byte(text), name)
+	if err == nil {
+		suite, err = suite.WithFiles(nil)
+	}
 	if err != nil {
 		return err
 	}

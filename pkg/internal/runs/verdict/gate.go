@@ -57,7 +57,7 @@ func rules(run Side, gate *eval.Gate, c *comparison) []eval.Rule {
 		rules = append(rules, mustPassRule(run.Scenarios))
 	}
 	if gate.Baseline != "" {
-		rules = append(rules, baselineRule(c, run.Run))
+		rules = append(rules, baselineRule(c, run.Run, gate.Baseline))
 	}
 	if gate.MaxDrop != nil {
 		rules = append(rules, maxDropRule(c, *gate.MaxDrop))
@@ -130,15 +130,19 @@ func mustPassRule(scenarios []eval.ScenarioResult) eval.Rule {
 	return rule
 }
 
-func baselineRule(c *comparison, run eval.Run) eval.Rule {
+func baselineRule(c *comparison, run eval.Run, baseline string) eval.Rule {
 	if c != nil {
 		return eval.Rule{Name: "baseline", Outcome: c.Outcome, Detail: Explain(c.Comparison)}
+	}
+	finding, to := "no baseline is approved yet", ""
+	if eval.IsPath(baseline) {
+		finding, to = "there is no file "+baseline+" yet", " --to "+baseline
 	}
 	advice := "to make this run the baseline: evalgate run approve " + run.ID
 	if run.Filtered || run.Version == 0 {
 		advice = "run the suite on a published version with no filter, then: evalgate run approve RUN"
 	}
-	return eval.Rule{Name: "baseline", Outcome: eval.Error, Detail: "no baseline is approved yet; " + advice}
+	return eval.Rule{Name: "baseline", Outcome: eval.Error, Detail: finding + "; " + advice + to}
 }
 
 // maxDropRule fails only on a drop that the test on the pass rate finds too, so it raises no false alarms of its own.

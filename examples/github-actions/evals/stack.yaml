@@ -1,0 +1,10 @@
+name: pull-request
+dataset: market
+agent:
+  url: http://127.0.0.1:8080/invocations
+  response: $.output
+  tools: $.tool_calls
+trials: 4
+evaluators: [{type: contains}, {type: trajectory}]
+gate:
+  baseline: approved

@@ -1,0 +1,52 @@
+# Gates each pull request with the scenarios and the baseline that are in the repository. It needs no AWS account.
+name: Agent gate
+on: pull_request
+
+permissions:
+  contents: read
+
+env:
+  AGENT_ADDRESS: 127.0.0.1:8080
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.EVALGATE_REPOSITORY }}
+          ref: ${{ vars.EVALGATE_REF }}
+          path: evalgate-source
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: evalgate-source/go.mod
+          cache-dependency-path: evalgate-source/go.sum
+
+      - name: Install evalgate
+        run: |
+          go -C evalgate-source build -o "$RUNNER_TEMP/bin/" ./cmd/evalgate
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+
+      # Put your own agent here.
+      - name: Start the agent
+        run: |
+          go -C evalgate-source build -o "$RUNNER_TEMP/agent" ./examples/market-trends
+          "$RUNNER_TEMP/agent" -addr "$AGENT_ADDRESS" > agent.log 2>&1 &
+          echo $! > agent.pid
+          curl --silent --show-error --retry 30 --retry-connrefused --retry-delay 1 --output /dev/null "http://$AGENT_ADDRESS/ping"
+
+      - name: Gate
+        run: >
+          evalgate eval evals/suite.yaml --agent "http://$AGENT_ADDRESS/invocations"
+          --markdown reports/summary.md --html reports/report.html --junit reports/junit.xml
+
+      - name: Write the job summary
+        if: ${{ !cancelled() }}
+        run: cat reports/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: agent-gate
+          path: reports
