@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"html/template"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -35,6 +33,15 @@ type cell struct {
 	// List is shown as lines, and Tags as chips.
 	List []string
 	Tags []string
+}
+
+// length is roughly how many characters the cell shows.
+func (c cell) length() int {
+	n := len(c.Text) + len(c.Code) + len(c.Markdown) + len(strings.Join(c.List, "")) + len(strings.Join(c.Tags, ""))/2
+	for _, p := range c.Parts {
+		n += len(p.Text)
+	}
+	return n
 }
 
 // part is a piece of a multimodal cell. Kind is text, link, image, audio or video.
@@ -101,35 +108,6 @@ func (v *visit) parts(value json.RawMessage, most int) []part {
 		}
 	}
 	return parts
-}
-
-// mediaKind returns image, audio or video for a content type that a browser plays without running anything, or "".
-func mediaKind(contentType string) string {
-	if contentType == "application/ogg" {
-		return "audio"
-	}
-	if kind, _, _ := strings.Cut(contentType, "/"); slices.Contains([]string{"image", "audio", "video"}, kind) {
-		return kind
-	}
-	return ""
-}
-
-// serveMedia goes by the content, which is never detected as SVG, and offers anything unknown only as a download.
-func serveMedia(v *visit) error {
-	content, err := v.client.Media(v.ctx, v.Name, dataset.MediaScheme+v.r.PathValue("sum"))
-	if err != nil {
-		return err
-	}
-	header, contentType := v.w.Header(), http.DetectContentType(content)
-	if mediaKind(contentType) == "" {
-		contentType = "application/octet-stream"
-		header.Set("Content-Disposition", "attachment")
-	}
-	header.Set("Content-Type", contentType)
-	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	header.Set("Cache-Control", "private, max-age=3600")
-	http.ServeContent(v.w, v.r, "", time.Time{}, bytes.NewReader(content))
-	return nil
 }
 
 // markdownEngine has no parser for HTML, so tags stay visible as text.

@@ -42,6 +42,8 @@ type point struct {
 	Version string
 	Mark    float64
 	Dated   bool
+	// Measured is false for a run whose errors hide its rate. It is named so, and has no part in the line.
+	Measured bool
 }
 
 // trends charts each suite that has at least two comparable runs. runs are newest first.
@@ -55,7 +57,7 @@ func trends(runs []eval.Run) []trend {
 		if i < 0 {
 			i, all = len(all), append(all, trend{Suite: run.Suite})
 		}
-		all[i].Points = append(all[i].Points, point{Run: run})
+		all[i].Points = append(all[i].Points, point{Run: run, Measured: measured(run)})
 	}
 	all = slices.DeleteFunc(all, func(t trend) bool { return len(t.Points) < 2 })
 	for i := range all {
@@ -79,7 +81,9 @@ func (t *trend) plot() {
 				p.Version = fmt.Sprintf("v%d", p.Run.Version)
 			}
 		}
-		line = append(line, fmt.Sprintf("%.1f,%.1f", p.X, p.Y))
+		if p.Measured {
+			line = append(line, fmt.Sprintf("%.1f,%.1f", p.X, p.Y))
+		}
 	}
 	t.Line = strings.Join(line, " ")
 }

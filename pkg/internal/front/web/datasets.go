@@ -1,14 +1,12 @@
 package web
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/text"
 )
 
 func listDatasets(v *visit) error {
@@ -22,11 +20,26 @@ func listDatasets(v *visit) error {
 			found = append(found, d)
 		}
 	}
+	var others []string
+	var meant string
+	if len(found) == 0 && search == "" && !v.Form.Has("tag") {
+		projects, err := v.projects()
+		if err != nil {
+			return err
+		}
+		others = slices.DeleteFunc(projects.Names, func(name string) bool { return name == v.Project })
+		if text.Hint(v.Project, others) != "" {
+			meant, _ = text.Nearest(v.Project, others)
+		}
+	}
 	shown, pages := pageOf(v, v.Root()+"/", found)
 	return v.render("datasets", "", "Datasets", struct {
 		Datasets []dataset.Dataset
 		Pager    pager
-	}{shown, pages})
+		// Others and Meant are the other projects and the one with a like name, when this one is empty.
+		Others []string
+		Meant  string
+	}{shown, pages, others, meant})
 }
 
 // start is a way to begin an empty dataset: a schema, or one of dataset.Preset's tables.
@@ -46,95 +59,37 @@ func newDataset(v *visit) error {
 
 func createDataset(v *visit) error {
 	v.Name = v.word("name")
-	if hasFile(v, "file") {
-		if _, err := v.client.Dataset(v.ctx, v.Name); err == nil {
-			return v.finish(fault.New(fault.Conflict, "there is already a dataset %q; pick another name, or import into that one", v.Name), "", newDataset)
-		}
-		address, err := upload(v, "create", "on", "title", v.word("title"), "description", v.text("description"))
+	if v.hasFile("file") {
+		address, err := createFromFile(v)
 		return v.finish(err, address, newDataset)
+	}
+	if v.Form.Has("chosen") && !v.Form.Has("start") {
+		return v.finish(fault.New(fault.Invalid, "nothing was created; choose the file again, or a way to start empty"), "", newDataset)
 	}
 	spec := dataset.Spec{Title: v.word("title"), Description: v.text("description")}
 	spec.Schema = dataset.Schema(v.word("start"))
 	if columns, err := dataset.Preset(v.word("start")); err == nil {
 		spec.Layout = dataset.Layout{Schema: dataset.Table, Columns: columns}
 	}
-	_, err := v.client.CreateDataset(v.ctx, v.Name, spec)
+	err := v.blame("name", dataset.CheckName("dataset", v.Name))
+	if err == nil {
+		if _, err = v.client.CreateDataset(v.ctx, v.Name, spec, v.once("create")); fault.CodeOf(err) == fault.Conflict {
+			err = v.blame("name", err)
+		}
+	}
 	return v.finish(err, link(v.Base(), "done", "created"), newDataset)
 }
 
-// tagLines writes tags one to a line, as the settings form takes them.
-func tagLines(tags map[string]string) string {
-	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		if tags[key] != "" {
-			key += "=" + tags[key]
-		}
-		lines = append(lines, key)
+// createFromFile returns the address of the file's preview. A page cannot fill in a file's control, so after an error
+// the form notes that one was chosen, and picks no way to start empty in its place.
+func createFromFile(v *visit) (string, error) {
+	v.Form.Set("chosen", "on")
+	v.Form.Del("start")
+	if err := dataset.CheckName("dataset", v.Name); err != nil {
+		return "", v.blame("name", err)
 	}
-	return strings.Join(lines, "\n")
-}
-
-func showSettings(v *visit) error {
-	if err := v.load(); err != nil {
-		return err
+	if _, err := v.client.Dataset(v.ctx, v.Name); err == nil {
+		return "", v.blame("name", fault.New(fault.Conflict, "there is already a dataset %q; pick another name, or import into that one", v.Name))
 	}
-	log, _, err := take(v.client.Log(v.ctx, v.Name), 0, pageSize)
-	if err != nil {
-		return err
-	}
-	seen := dataset.Spec{Title: v.Dataset.Title, Description: v.Dataset.Description, Tags: v.Dataset.Tags}
-	return v.render("settings", "settings", "Settings", struct {
-		Seen, Tags string
-		Log        []dataset.LogEntry
-	}{string(jsonval.Encode(seen)), tagLines(seen.Tags), log})
-}
-
-// saveSettings writes only what differs from the settings that the form was drawn with.
-func saveSettings(v *visit) error {
-	var seen dataset.Spec
-	if err := v.hidden("seen", &seen); err != nil {
-		return err
-	}
-	update := dataset.Update{Title: v.edited("title", seen.Title), Description: v.edited("description", seen.Description), SetTags: map[string]string{}, Seen: &seen}
-	for line := range strings.Lines(v.text("tags")) {
-		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(line) != "" {
-			update.SetTags[strings.TrimSpace(key)] = strings.TrimSpace(value)
-		}
-	}
-	for key := range seen.Tags {
-		if _, kept := update.SetTags[key]; !kept {
-			update.RemoveTags = append(update.RemoveTags, key)
-		}
-	}
-	_, err := v.client.UpdateDataset(v.ctx, v.Name, update)
-	if fault.CodeOf(err) == fault.Conflict && v.load() == nil {
-		err = fault.New(fault.Conflict, "someone changed these settings meanwhile, so yours were not saved; saving again replaces theirs").With(
-			fault.Problem{Field: "Their title", Message: v.Dataset.Title}, fault.Problem{Field: "Their description", Message: v.Dataset.Description},
-			fault.Problem{Field: "Their tags", Message: tagLines(v.Dataset.Tags)})
-	}
-	return v.finish(err, link(v.Base()+"/settings", "done", "saved"), showSettings)
-}
-
-// edited returns a field's text, or nil if it is still the stored one.
-func (v *visit) edited(name, stored string) *string {
-	if typed := v.text(name); v.Form.Has(name) && typed != asTyped(stored) {
-		return &typed
-	}
-	return nil
-}
-
-// hidden decodes the JSON that a form carries for the server.
-func (v *visit) hidden(name string, into any) error {
-	if err := json.Unmarshal([]byte(v.Form.Get(name)), into); err != nil {
-		return fault.New(fault.Invalid, "the form is incomplete; open its page again")
-	}
-	return nil
-}
-
-func deleteDataset(v *visit) error {
-	if v.word("confirm") != v.Name {
-		return v.finish(fault.New(fault.Invalid, "nothing was deleted; type the dataset's name, %s, to confirm", v.Name), "", showSettings)
-	}
-	_, err := v.client.DeleteDataset(v.ctx, v.Name)
-	return v.finish(err, link(v.Root()+"/", "done", "deleted"), showSettings)
+	return upload(v, "create", "on", "title", v.word("title"), "description", v.text("description"))
 }

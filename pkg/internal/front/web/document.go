@@ -1,9 +1,10 @@
 package web
 
 import (
-	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	"evalgate/pkg/internal/kit/jsonval"
 )
@@ -11,27 +12,40 @@ import (
 // place is the way to a value inside an item.
 type place []step
 
-// step is an object's key or, when inList, a list's index.
+// step is an object's key or, when InList, a list's index.
 type step struct {
-	key    string
-	index  int
-	inList bool
+	Key    string `json:"key,omitempty"`
+	Index  int    `json:"index,omitempty"`
+	InList bool   `json:"in_list,omitempty"`
 }
 
-func at(key string) place { return place{{key: key}} }
+func at(key string) place { return place{{Key: key}} }
 
-func (p place) key(name string) place { return append(slices.Clone(p), step{key: name}) }
+func (p place) key(name string) place { return append(slices.Clone(p), step{Key: name}) }
 
-func (p place) index(i int) place { return append(slices.Clone(p), step{index: i, inList: true}) }
+func (p place) index(i int) place { return append(slices.Clone(p), step{Index: i, InList: true}) }
+
+// String returns the path as the API writes it, such as turns[1].input.
+func (p place) String() string {
+	var path strings.Builder
+	for _, s := range p {
+		if s.InList {
+			fmt.Fprintf(&path, "[%d]", s.Index)
+		} else {
+			path.WriteString("." + s.Key)
+		}
+	}
+	return strings.TrimPrefix(path.String(), ".")
+}
 
 // in returns the value at p, or nil.
 func (p place) in(document json.RawMessage) json.RawMessage {
 	for _, s := range p {
-		if !s.inList {
+		if !s.InList {
 			members, _ := jsonval.Members(document)
-			document = members.Get(s.key)
-		} else if elements, _ := jsonval.Elements(document); s.index < len(elements) {
-			document = elements[s.index]
+			document = members.Get(s.Key)
+		} else if elements, _ := jsonval.Elements(document); s.Index < len(elements) {
+			document = elements[s.Index]
 		} else {
 			return nil
 		}
@@ -46,9 +60,9 @@ func (p place) put(document, value json.RawMessage) json.RawMessage {
 		return value
 	}
 	value = p[1:].put(p[:1].in(document), value)
-	if s := p[0]; s.inList {
+	if s := p[0]; s.InList {
 		elements, _ := jsonval.Elements(document)
-		from, to := min(s.index, len(elements)), min(s.index+1, len(elements))
+		from, to := min(s.Index, len(elements)), min(s.Index+1, len(elements))
 		if elements = slices.Delete(elements, from, to); value != nil {
 			elements = slices.Insert(elements, from, value)
 		}
@@ -63,19 +77,7 @@ func (p place) put(document, value json.RawMessage) json.RawMessage {
 		members = members.Set("name", document)
 	}
 	if value == nil {
-		return members.Without(p[0].key).JSON()
+		return members.Without(p[0].Key).JSON()
 	}
-	return members.Set(p[0].key, value).JSON()
-}
-
-// rebase applies to theirs the top-level keys in which mine differs from the original.
-func rebase(original, mine, theirs json.RawMessage) json.RawMessage {
-	before, _ := jsonval.Members(original)
-	after, _ := jsonval.Members(mine)
-	for _, m := range slices.Concat(before, after) {
-		if value := after.Get(m.Name); !bytes.Equal(value, before.Get(m.Name)) {
-			theirs = at(m.Name).put(theirs, value)
-		}
-	}
-	return theirs
+	return members.Set(p[0].Key, value).JSON()
 }

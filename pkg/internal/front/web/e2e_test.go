@@ -141,7 +141,7 @@ func TestABrowserGivesUntouchedFieldsBackExactly(t *testing.T) {
 	c := newConsole(t).create(nil, `{"scenario_id":"x","description":"old",`+rest)
 	b := startChromium(t, c)
 	b.do(chromedp.Navigate(b.host + base + "/edit?id=x"))
-	b.set("[name=f1]", "new")
+	b.set("fieldset textarea", "new")
 	b.click(".primary", "Saved")
 	c.stores("x", `{"scenario_id":"x","description":"new",`+rest)
 }

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
-	"strings"
+	"slices"
+	"strconv"
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
@@ -23,6 +21,8 @@ type editing struct {
 	// Document is what the form's fields were drawn from.
 	Document json.RawMessage `json:"document"`
 	AsJSON   bool            `json:"as_json,omitempty"`
+	// Clashes are the values that someone else changed too. Each must be settled before the edit goes on.
+	Clashes []clash `json:"clashes,omitempty"`
 }
 
 func (e editing) form() *form { return newForm(e.Layout, e.Document, e.Original != nil, e.AsJSON) }
@@ -47,6 +47,21 @@ func editItem(v *visit) error {
 	return drawEditor(v, e, e.form(), nil)
 }
 
+// question asks which side of a clash stays. Name is its control's.
+type question struct {
+	clash
+	Name, Label string
+}
+
+func (e editing) questions() []question {
+	questions := make([]question, len(e.Clashes))
+	for i, c := range e.Clashes {
+		path := c.Place.String()
+		questions[i] = question{c, "keep" + strconv.Itoa(i), cmp.Or(pathLabel(path), path)}
+	}
+	return questions
+}
+
 // drawEditor shows the form. theirs is what someone else changed meanwhile, if anything.
 func drawEditor(v *visit, e editing, f *form, theirs []dataset.FieldChange) error {
 	title := "New item"
@@ -58,7 +73,8 @@ func drawEditor(v *visit, e editing, f *form, theirs []dataset.FieldChange) erro
 		Action, State string
 		AsJSON        bool
 		Theirs        []dataset.FieldChange
-	}{f, link(v.Base()+"/edit", "id", v.itemID()), string(jsonval.Encode(e)), e.AsJSON, theirs})
+		Questions     []question
+	}{f, link(v.Base()+"/edit", "id", v.itemID()), string(jsonval.Encode(e)), e.AsJSON, theirs, e.questions()})
 }
 
 // saveItem applies what was typed, and then either changes the form's shape or writes the item.
@@ -67,49 +83,86 @@ func saveItem(v *visit) error {
 	if err := cmp.Or(v.hidden("state", &e), v.load()); err != nil {
 		return err
 	}
-	f := e.form()
-	document, problems := f.read(v)
-	if len(problems) > 0 {
-		v.Error = fault.New(fault.Invalid, "the item was not saved").With(problems...)
+	sent := e.form()
+	var refused []*field
+	e.Document, refused = sent.read(v)
+	if len(refused) > 0 {
+		// What could be read is in the document, a stored file included. The rest is shown as it was typed.
+		f := e.form()
+		v.Error = fault.New(fault.Invalid, "the item was not saved").With(f.keep(refused)...)
 		return drawEditor(v, e, f, nil)
 	}
-	e.Document = document
-	var theirs []dataset.FieldChange
+	asked := len(e.Clashes) > 0
+	if v.Error = e.settle(v); v.Error != nil {
+		return drawEditor(v, e, e.form(), nil)
+	}
 	switch pressed := v.number("shape"); {
-	case v.Form.Has("shape") && pressed < len(f.buttons):
-		e.Document = f.buttons[pressed].place.put(document, f.buttons[pressed].value)
+	case v.Form.Has("shape"):
+		// Settling can move a list's entries, and with them what a button stood for.
+		if !asked && pressed < len(sent.buttons) {
+			e.Document = sent.buttons[pressed].place.put(e.Document, sent.buttons[pressed].value)
+		}
 	case v.Form.Has("switch"):
 		e.AsJSON = !e.AsJSON
-	case v.Form.Has("refresh"):
-	default:
-		var id string
-		var err error
-		if id, theirs, err = e.write(v); err == nil {
-			return v.redirect(link(v.Base()+"/item", "id", id, "done", "saved"))
-		}
-		v.Error, e.Layout = fault.Public(err), v.Dataset.Layout
-		for i := range v.Error.Problems {
-			v.Error.Problems[i].Line, v.Error.Problems[i].Item = 0, ""
-		}
+	case !v.Form.Has("refresh"):
+		return e.save(v)
 	}
-	return drawEditor(v, e, e.form(), theirs)
+	return drawEditor(v, e, e.form(), nil)
 }
 
-// write stores the item, unless someone changed that same item since the edit began. It then moves the edit on top of
-// their version and returns what they changed, so that saving again is a choice.
+// settle applies the answers to the clashes, if there is one for each.
+func (e *editing) settle(v *visit) *fault.Error {
+	questions := e.questions()
+	for _, q := range questions {
+		if answer := v.word(q.Name); answer != "mine" && answer != "theirs" {
+			v.Wrong[q.Name] = "Choose which one stays."
+		}
+	}
+	if len(v.Wrong) > 0 {
+		return fault.New(fault.Conflict, "the item was not saved; where you both changed the same value, choose which one stays")
+	}
+	for _, q := range slices.Backward(questions) { // so that removing an entry moves none that is still to come
+		if v.word(q.Name) == "theirs" {
+			e.Document = q.Place.put(e.Document, q.Theirs)
+		} else if q.Mine == nil {
+			e.Document = q.Place.put(e.Document, nil)
+		}
+	}
+	e.Clashes = nil
+	return nil
+}
+
+func (e *editing) save(v *visit) error {
+	id, theirs, err := e.write(v)
+	if err == nil {
+		return v.redirect(link(v.Base()+"/item", "id", id, "done", "saved"))
+	}
+	for _, q := range e.questions() {
+		v.Form.Del(q.Name) // an answer to an earlier question is none to this one
+	}
+	e.Layout = v.Dataset.Layout
+	f := e.form()
+	if v.Error = fault.Public(err).Worded(labelOf); len(v.Error.Problems) > 0 {
+		v.Error = fault.New(v.Error.Code, "the item was not saved").With(f.locate(v.Error.Problems)...)
+	}
+	return drawEditor(v, *e, f, theirs)
+}
+
+// write stores the item, unless someone changed that same item since the edit began. It then merges the edit with
+// theirs and returns what they changed, so that saving again is a choice.
 func (e *editing) write(v *visit) (id string, theirs []dataset.FieldChange, err error) {
 	const tries = 5
 	batch := dataset.Batch{Items: []dataset.Item{{Data: e.Document}}}
 	var result dataset.WriteResult
 	for range tries {
-		revision := int64(0)
+		guard := v.once("add")
 		if e.Original != nil {
-			batch.Mode, batch.Items[0].ID, revision = dataset.Edit, v.itemID(), v.Dataset.Revision
+			batch.Mode, batch.Items[0].ID, guard = dataset.Edit, v.itemID(), client.IfMatch(v.Dataset.Revision)
 			if theirs, err = e.catchUp(v); err != nil {
 				return "", theirs, err
 			}
 		}
-		if result, err = v.client.WriteItems(v.ctx, v.Name, batch, client.IfMatch(revision)); err == nil {
+		if result, err = v.client.WriteItems(v.ctx, v.Name, batch, guard); err == nil {
 			return result.IDs[0], nil, nil
 		}
 		if fault.CodeOf(err) != fault.Stale || v.load() != nil {
@@ -125,98 +178,16 @@ func (e *editing) catchUp(v *visit) ([]dataset.FieldChange, error) {
 		e.Original = nil
 		return nil, fault.New(fault.Conflict, "someone deleted this item while you were editing it; save again to add yours as a new item")
 	}
-	if err != nil || bytes.Equal(now.Data, e.Original) {
+	// It equals the document when this same form was sent a moment ago.
+	if err != nil || bytes.Equal(now.Data, e.Original) || bytes.Equal(now.Data, e.Document) {
 		return nil, err
 	}
 	theirs := dataset.DiffFields(e.Original, now.Data)
-	e.Original, e.Document = now.Data, rebase(e.Original, e.Document, now.Data)
-	return theirs, fault.New(fault.Conflict, "someone changed this item while you were editing it, so yours was not saved; the form has your changes on top of theirs, so check it and save again")
-}
-
-// read returns the document with the fields that were changed, and no other byte touched. The fields keep what was typed.
-func (f *form) read(v *visit) (json.RawMessage, []fault.Problem) {
-	document := f.document
-	var problems []fault.Problem
-	for _, c := range f.fields {
-		typed, p := v.text(c.Name), c.place
-		var value json.RawMessage
-		var err error
-		switch c.Key = v.word(c.Name + "-key"); {
-		case c.Kind == fileField && hasFile(v, c.Name):
-			value, err = storeMedia(v, c.Name)
-		case c.Locked || !v.Form.Has(c.Name) && c.Kind != emptyField || typed == asTyped(c.Text) && c.Key == "":
-			continue
-		case c.Kind == pairField:
-			c.Text, p = typed, p.key(c.Key)
-			if value, err = c.parse(); c.Key == "" || value == nil || p.in(document) != nil {
-				err = fault.New(fault.Invalid, "needs a name that is not yet used, and a value")
-			}
-		default:
-			if c.Text = typed; c.Word {
-				c.Text = strings.TrimSpace(typed)
-			}
-			value, err = c.parse()
-		}
-		if err != nil {
-			problems = append(problems, fault.Problem{Field: c.Label, Message: err.Error()})
-			continue
-		}
-		document = p.put(document, value)
+	e.Document, e.Clashes = merge(e.Original, e.Document, now.Data)
+	e.Original = now.Data
+	next := "the form now has their changes and yours, so check it and save again"
+	if len(e.Clashes) > 0 {
+		next = "where you both changed the same value, choose which one stays, and save again"
 	}
-	return document, problems
-}
-
-// parse returns the JSON for a field's text, or nil if the value is to be removed.
-func (c *field) parse() (json.RawMessage, error) {
-	value, err := jsonval.Compact([]byte(c.Text))
-	switch {
-	case len(c.place) == 0 && err == nil && jsonval.Kind(value) != '{':
-		return nil, fault.New(fault.Invalid, "is %s; write an object, {…}", jsonval.Describe(value))
-	case c.Text == "" && len(c.place) > 0:
-		if c.place[len(c.place)-1].inList {
-			return jsonval.Quote(""), nil // the entries after it must keep their places
-		}
-		return nil, nil
-	case c.Kind == emptyField:
-		return []byte("[]"), nil
-	case c.Kind == textField:
-		return jsonval.Quote(withLineEnds(c.Text, jsonval.Text(c.stored))), nil
-	case c.Kind == numberField && (err != nil || jsonval.Kind(value) != '0'):
-		return nil, fault.New(fault.Invalid, "is not a number; write one such as 12 or -0.5, with no separators")
-	case err == nil:
-		return value, nil
-	case c.Kind == looseField || c.Kind == pairField:
-		return jsonval.Quote(c.Text), nil
-	}
-	return nil, fault.New(fault.Invalid, "is not valid JSON: %w", err)
-}
-
-// withLineEnds gives typed text the line ends of the stored text that it replaces.
-func withLineEnds(typed, stored string) string {
-	switch breaks := strings.Count(stored, "\r\n"); {
-	case typed == asTyped(stored):
-		return stored
-	case breaks > 0 && breaks == strings.Count(stored, "\n"):
-		return strings.ReplaceAll(typed, "\n", "\r\n")
-	}
-	return typed
-}
-
-// storeMedia stores an uploaded file with the dataset, and returns the part that refers to it.
-func storeMedia(v *visit, name string) (json.RawMessage, error) {
-	file, header, err := v.r.FormFile(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // only read
-	start, _ := io.ReadAll(io.NewSectionReader(file, 0, 512))
-	kind := cmp.Or(mediaKind(http.DetectContentType(start)), mediaKind(header.Header.Get("Content-Type")))
-	switch {
-	case kind == "":
-		return nil, fault.New(fault.Invalid, "%s is not an image, audio or video; pick another file", header.Filename)
-	case kind == "image" && header.Size > dataset.MaxImageBytes:
-		return nil, fault.New(fault.Invalid, "%s is over the limit of 20 MB for an image; make it smaller", header.Filename)
-	}
-	address, err := v.client.AddMedia(v.ctx, v.Name, file, header.Size)
-	return fmt.Appendf(nil, `{"type":"%s_url","%[1]s_url":%s}`, kind, jsonval.Encode(dataset.Media{URL: address, Name: header.Filename})), err
+	return theirs, fault.New(fault.Conflict, "someone changed this item while you were editing it, so yours was not saved; %s", next)
 }

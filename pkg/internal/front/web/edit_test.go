@@ -66,7 +66,7 @@ func TestScenariosAreWrittenWithoutJSON(t *testing.T) {
 
 	c.open(base).follow("Add a simulated scenario").fill("Scenario id", "angry").fill("Context", "Late parcel").fill("Most turns", "1,0").
 		press("Save").shows(400, "Most turns: is not a number").holds("Context", "Late parcel").fill("Most turns", " 4 ").
-		press("Save").shows(400, "actor_profile.goal: is missing").fill("Goal", "A refund").tick("The agent should call no tool").press("Save").shows(200, "Saved")
+		press("Save").shows(400, "Goal: is missing").fill("Goal", "A refund").tick("The agent should call no tool").press("Save").shows(200, "Saved")
 	c.stores("angry", `{"scenario_id":"angry","actor_profile":{"context":"Late parcel","goal":"A refund"},"max_turns":4,"expected_trajectory":[]}`)
 
 	c.open(base+"/edit").fill("Scenario id", "refund").fill("Message 1", "Again").press("Save").lacks("Saved").holds("Message 1", "Again")

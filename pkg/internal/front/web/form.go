@@ -10,6 +10,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/store"
 )
 
 // fieldKind says how a field is drawn, and how what is typed in it becomes JSON.
@@ -20,13 +21,16 @@ const (
 	numberField  fieldKind = "number"
 	booleanField fieldKind = "boolean"
 	jsonField    fieldKind = "json"
-	looseField   fieldKind = "loose" // JSON if it reads as that, and otherwise text
-	pairField    fieldKind = "pair"  // a new key of an object, and its loose value
-	emptyField   fieldKind = "empty" // ticked for an empty list
-	fileField    fieldKind = "file"  // media to add to a list of parts
+	looseField   fieldKind = "loose"  // JSON if it reads as that, and otherwise text
+	pairField    fieldKind = "pair"   // a new key of an object, and its loose value
+	emptyField   fieldKind = "empty"  // ticked for an empty list
+	fileField    fieldKind = "file"   // media to add to a list of parts
+	choiceField  fieldKind = "choice" // one of Choices
+	listField    fieldKind = "list"   // names, one to a line
+	tickField    fieldKind = "tick"   // ticked or not
 )
 
-// field is one control of an item's form.
+// field is one control of a form.
 type field struct {
 	Name, Label, Help string
 	Kind              fieldKind
@@ -34,12 +38,18 @@ type field struct {
 	Text, Key string
 	// Word marks a name or a number, which has one line and no spaces around it. Locked marks a stored item's id.
 	Word, Locked bool
-	place        place
-	stored       json.RawMessage
+	Choices      []string
+	// Wrong says what is wrong with the value.
+	Wrong string
+	// path is how the API names the value in a problem.
+	path   string
+	place  place
+	stored json.RawMessage
 }
 
 // entry is fields that belong together, such as a turn's. Remove names the button that drops them, if they can go.
 type entry struct {
+	Title  string
 	Fields []*field
 	Remove string
 }
@@ -47,6 +57,8 @@ type entry struct {
 // section is a titled part of the form.
 type section struct {
 	Title, Help string
+	// Wrong says what is wrong with the value at path as a whole.
+	Wrong, path string
 	Entries     []entry
 	Buttons     []button
 }
@@ -64,6 +76,8 @@ type form struct {
 	document json.RawMessage
 	fields   []*field
 	buttons  []button
+	// id is the field that gives the item its id, if one does.
+	id *field
 }
 
 func newForm(layout dataset.Layout, document json.RawMessage, stored, asJSON bool) *form {
@@ -88,7 +102,8 @@ func (s *section) add(fields ...*field) { s.Entries = append(s.Entries, entry{Fi
 
 // field adds a control. A value that is not text is never turned into text, nor text into anything else.
 func (f *form) field(label string, kind fieldKind, p place) *field {
-	c := &field{Name: "f" + strconv.Itoa(len(f.fields)), Label: label, Kind: kind, Word: kind == numberField, place: p, stored: p.in(f.document)}
+	c := &field{Label: label, Kind: kind, Word: kind == numberField, place: p, path: p.String(), stored: p.in(f.document)}
+	c.Name = c.name()
 	switch isText := jsonval.Kind(c.stored) == '"'; {
 	case jsonval.Absent(c.stored) || kind == pairField || kind == fileField:
 	case kind == emptyField:
@@ -105,6 +120,16 @@ func (f *form) field(label string, kind fieldKind, p place) *field {
 	return c
 }
 
+// name depends on where the value is and on what is stored there. Text that is put back into a page by name, as
+// after Back, can then never land in another field, nor on top of a value that its writer has not seen.
+func (c *field) name() string {
+	identity := fmt.Appendf(jsonval.Encode(c.place), "%s", c.Kind)
+	if c.Kind != pairField && c.Kind != fileField {
+		identity = append(identity, c.stored...)
+	}
+	return "f" + store.Sum(identity)[:16]
+}
+
 // OneLine reports whether the field can be an input, which would drop any line break that it was given.
 func (c *field) OneLine() bool { return c.Word && !strings.ContainsAny(c.Text, "\r\n") }
 
@@ -115,9 +140,10 @@ func (f *form) button(label string, p place, value json.RawMessage) button {
 
 // list adds an entry for each element of the list at p, and returns its end, however long it grows.
 func (f *form) list(s *section, p place, fields func(number int, element place) []*field) place {
+	s.path = p.String()
 	elements, _ := jsonval.Elements(p.in(f.document))
 	for i := range elements {
-		s.Entries = append(s.Entries, entry{fields(i+1, p.index(i)), f.button("Remove", p.index(i), nil).Name})
+		s.Entries = append(s.Entries, entry{Fields: fields(i+1, p.index(i)), Remove: f.button("Remove", p.index(i), nil).Name})
 	}
 	return p.index(math.MaxInt32)
 }
@@ -158,7 +184,9 @@ func (f *form) row(layout dataset.Layout, stored bool) {
 		}
 		switch column.Type {
 		case dataset.Object:
-			f.section(title, column.Description).add(f.pairs(p, "key")...)
+			s := f.section(title, column.Description)
+			s.path = column.Name
+			s.add(f.pairs(p, "key")...)
 		case dataset.Array:
 			s := f.section(title, column.Description)
 			f.offer(s, "Add an entry", f.list(s, p, func(n int, element place) []*field {
@@ -170,6 +198,9 @@ func (f *form) row(layout dataset.Layout, stored bool) {
 			c := f.field(title, kinds[column.Type], p)
 			c.Help, c.Word, c.Locked = column.Description, c.Word || column.Name == layout.Key, stored && column.Name == layout.Key
 			f.section("", "").add(c)
+			if column.Name == layout.Key {
+				f.id = c
+			}
 		}
 	}
 	members, _ := jsonval.Members(f.document)
@@ -201,7 +232,7 @@ func (f *form) parts(s *section, p place) {
 
 func (f *form) scenario(schema dataset.Schema, stored bool) {
 	id := f.field("Scenario id", textField, f.spelling(nil, "scenario_id", "example_id", "exampleId"))
-	id.Word, id.Locked = true, stored
+	id.Word, id.Locked, f.id = true, stored, id
 	f.section("", "").add(id, f.field("Description", textField, f.spelling(nil, "scenario_description", "description")))
 	switch {
 	case f.has(at("turns")) || !f.has(at("actor_profile")) && !f.has(at("input")):

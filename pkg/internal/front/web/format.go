@@ -18,13 +18,14 @@ import (
 	"evalgate/pkg/internal/datasets/sheet"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/text"
+	"evalgate/pkg/internal/store"
 )
 
 // formats are the functions that templates call.
 func formats() template.FuncMap {
 	return template.FuncMap{
 		"count": count, "percent": percent, "readable": readable, "clip": shorten, "sentence": sentence, "link": link,
-		"standing": standing, "bands": bands, "split": strings.Fields,
+		"standing": standing, "measured": measured, "bands": bands, "split": strings.Fields,
 		"plural": func(n int, noun string) string {
 			if n != 1 {
 				noun += "s"
@@ -40,10 +41,11 @@ func formats() template.FuncMap {
 		"short":    func(run string) string { return run[strings.LastIndexByte(run, '-')+1:] },
 		"lines":    func(text string) int { return min(strings.Count(text, "\n")+1+len(text)/90, 16) },
 		"value":    func(number *float64) string { return strconv.FormatFloat(*number, 'g', 4, 64) },
-		"indented": indented,
-		"worded":   func(p fault.Problem) fault.Problem { return p.Worded(labelOf) },
-		"formats":  sheet.Formats,
-		"escaped":  url.QueryEscape,
+		"indented": indented, "once": onceField, "sides": compareValues, "pathLabel": pathLabel,
+		"digest":  func(text string) string { return store.Sum([]byte(text))[:16] },
+		"worded":  func(p fault.Problem) fault.Problem { return p.Worded(labelOf) },
+		"formats": sheet.Formats,
+		"escaped": url.QueryEscape,
 	}
 }
 

@@ -17,19 +17,32 @@ type row struct {
 	Cells []cell
 }
 
+// heading is a column's. Width is short, medium or long, by how much text the column has.
+type heading struct{ Label, Width string }
+
 // grid is items as a table shows them.
 type grid struct {
-	Headings []string
+	Headings []heading
 	Rows     []row
 }
 
 func (v *visit) grid(layout dataset.Layout, items []dataset.Item) grid {
 	var g grid
-	for _, c := range v.cells(layout, dataset.Item{Data: []byte("{}")}, brief) {
-		g.Headings = append(g.Headings, c.Label)
-	}
 	for _, item := range items {
 		g.Rows = append(g.Rows, row{item.ID, v.cells(layout, item, brief)})
+	}
+	for i, c := range v.cells(layout, dataset.Item{Data: []byte("{}")}, brief) {
+		longest := 0
+		for _, r := range g.Rows {
+			longest = max(longest, r.Cells[i].length())
+		}
+		width := "short"
+		if longest > 60 {
+			width = "long"
+		} else if longest > 20 {
+			width = "medium"
+		}
+		g.Headings = append(g.Headings, heading{c.Label, width})
 	}
 	return g
 }
@@ -88,47 +101,46 @@ func scenarioCells(s dataset.Scenario, most int) []cell {
 	return []cell{said, expected, tools, metadata}
 }
 
-// listItems pages by number, so a link stays good. A search pages by token, and goes forward only.
+// listItems pages by number, so a link stays good.
 func listItems(v *visit) error {
 	if err := v.load(); err != nil {
 		return err
 	}
-	query := dataset.ItemQuery{Search: v.word("q"), Token: v.word("token"), Limit: pageSize}
-	if query.Search == "" {
-		query.Offset = v.offset()
-	}
-	page, err := fillPage(v, query)
+	chosen := v.selection()
+	found, err := v.selectItems(chosen)
 	if err != nil {
 		return err
 	}
-	pages := v.pager(v.Base(), len(page.Items), page.Version.Items, page.Next != "")
-	if query.Search != "" {
-		if pages = (pager{}); page.Next != "" {
-			pages.Next = link(v.Base(), "version", v.word("version"), "q", query.Search, "token", page.Next)
-		}
+	total := found.Matches
+	if found.More {
+		total = 0
 	}
-	layout := page.Version.Layout
+	layout := found.Version.Layout
+	fields := chosen.fields(layout, found.items)
 	layout.Columns = slices.DeleteFunc(slices.Clone(layout.Columns), func(c dataset.Column) bool { return c.Name == layout.Key }) // shown as the id
 	return v.render("items", "items", "Items", struct {
 		grid
-		Version dataset.Version
-		Pager   pager
-		Pages   int
-	}{v.grid(layout, page.Items), page.Version, pages, (page.Version.Items + pageSize - 1) / pageSize})
+		selection
+		selected
+		Fields []string
+		Pager  pager
+		Pages  int
+	}{
+		v.grid(layout, found.items), chosen, found, fields,
+		v.pager(v.Base(), len(found.items), total, v.offset()+len(found.items) < found.Matches), (total + pageSize - 1) / pageSize,
+	})
 }
 
-// fillPage asks again while the API cuts a page short, which it does for large items and long searches.
-func fillPage(v *visit, query dataset.ItemQuery) (dataset.ItemPage, error) {
-	var items []dataset.Item
-	for {
-		page, err := v.client.ItemPage(v.ctx, v.ref(), query)
-		items = append(items, page.Items...)
-		if query.Token, query.Limit = page.Next, pageSize-len(items); err != nil || query.Token == "" || query.Limit == 0 {
-			page.Items = items
-			return page, err
-		}
+// Listing returns path with what chooses the present list of items, so that an action leads back to that list.
+func (v *visit) Listing(path string, more ...string) string {
+	for _, name := range []string{"version", "q", "field", "test", "value", "sort", "order", "page"} {
+		more = append(more, name, v.Form.Get(name))
 	}
+	return link(path, more...)
 }
+
+// Ticked reports whether a form that was refused had an item ticked.
+func (v *visit) Ticked(id string) bool { return slices.Contains(v.Form["pick"], strconv.Quote(id)) }
 
 func showItem(v *visit) error {
 	if err := v.load(); err != nil {
@@ -171,7 +183,7 @@ func (v *visit) pickedIDs() ([]string, error) {
 func deleteItems(v *visit) error {
 	ids, err := v.pickedIDs()
 	if err == nil {
-		_, err = v.client.WriteItems(v.ctx, v.Name, dataset.Batch{Delete: ids}, v.unchanged())
+		_, err = v.client.WriteItems(v.ctx, v.Name, dataset.Batch{Delete: ids}, v.unchanged(), v.once("delete"))
 	}
-	return v.finish(err, link(v.Base(), "q", v.word("q"), "page", v.word("page"), "done", "deleted"), listItems)
+	return v.finish(err, v.Listing(v.Base(), "done", "deleted"), listItems)
 }

@@ -2,15 +2,23 @@ package web
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
 
 	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/datasets/describe"
 )
 
 // candidate is a staged item as the review shows it.
 type candidate struct {
 	dataset.Staged
 	Cells []cell
+	// Observed has what the agent did in each turn, if the item was captured.
+	Observed []eval.Exchange
 }
 
 func listStaged(v *visit) error {
@@ -21,15 +29,23 @@ func listStaged(v *visit) error {
 	if err != nil {
 		return err
 	}
-	candidates := make([]candidate, len(staged))
+	layout, items := v.Dataset.Layout, make([]dataset.Item, len(staged))
+	layout.Columns = slices.DeleteFunc(slices.Clone(layout.Columns), func(c dataset.Column) bool {
+		return c.Name == describe.ObservedKey || c.Name == describe.ProvenanceKey // shown in their own way
+	})
 	for i, s := range staged {
-		candidates[i] = candidate{s, v.cells(v.Dataset.Layout, s.Item, brief)}
+		items[i] = s.Item
+	}
+	shown, candidates := v.grid(layout, items), make([]candidate, len(staged))
+	for i, s := range staged {
+		candidates[i] = candidate{Staged: s, Cells: shown.Rows[i].Cells}
+		_ = json.Unmarshal(at(describe.ObservedKey).in(s.Data), &candidates[i].Observed) // an item that a model wrote has none
 	}
 	return v.render("review", "review", "Review", struct {
-		Headings []string
+		Headings []heading
 		Items    []candidate
 		Pager    pager
-	}{v.grid(v.Dataset.Layout, nil).Headings, candidates, v.pager(v.Base()+"/review", len(staged), 0, more)})
+	}{shown.Headings, candidates, v.pager(v.Base()+"/review", len(staged), 0, more)})
 }
 
 func reviewStaged(v *visit) error {
@@ -39,7 +55,10 @@ func reviewStaged(v *visit) error {
 	}
 	ids, err := v.pickedIDs()
 	if err == nil {
-		_, err = decide(v.ctx, v.Name, dataset.Selection{IDs: ids})
+		_, err = decide(v.ctx, v.Name, dataset.Selection{IDs: ids}, v.once("decide"))
+	}
+	if fault.CodeOf(err) == fault.NotFound {
+		err = fault.New(fault.Conflict, "someone has already accepted or discarded an item that you ticked, so nothing was done; those still waiting are below")
 	}
 	return v.finish(err, link(v.Base()+"/review", "done", done), listStaged)
 }
@@ -53,9 +72,13 @@ func captureAttempt(v *visit) error {
 	into := cmp.Or(v.word("into"), v.Name)
 	capture := dataset.RunCapture{Run: v.r.PathValue("run"), Attempts: []int{number}}
 	capture.Again = v.Form.Has("again")
-	staging, err := v.client.CaptureRun(v.ctx, into, capture)
+	staging, err := v.client.CaptureRun(v.ctx, into, capture, v.once("capture"))
+	if errors.Is(err, catalog.ErrKeyReused) { // each sending uploads the conversation anew, so a repeat is not the same request
+		v.Name = into
+		return v.redirect(v.Base())
+	}
 	if err != nil || staging.Batch == "" {
-		return v.finish(cmp.Or(err, notCaptured(staging)), "", showAttempt)
+		return v.finish(v.blame("into", cmp.Or(err, notCaptured(staging))), "", showAttempt)
 	}
 	review, err := v.client.AcceptStaged(v.ctx, into, dataset.Selection{Batch: staging.Batch})
 	if err != nil {

@@ -2,10 +2,7 @@ package web
 
 import (
 	"cmp"
-	"io"
 	"maps"
-	"mime"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,19 +22,10 @@ func showFiles(v *visit) error {
 	return v.render("files", "files", "Import and export", versions)
 }
 
-func hasFile(v *visit, name string) bool {
-	return v.r.MultipartForm != nil && len(v.r.MultipartForm.File[name]) > 0
-}
-
 // upload stores the posted file, and returns the address of its preview.
 func upload(v *visit, settings ...string) (string, error) {
-	file, header, err := v.r.FormFile("file")
-	if err != nil {
-		return "", fault.New(fault.Invalid, "no file was sent; choose one, or drop it on the page")
-	}
-	defer file.Close() //nolint:errcheck // only read
-	id, err := v.client.Upload(v.ctx, v.Name, file, header.Size, v.progress())
-	return link(v.Base()+"/import", append(settings, "file", id, "filename", header.Filename)...), err
+	file, err := v.receive("file")
+	return link(v.Base()+"/import", append(settings, "file", file.id, "filename", file.name)...), v.blame("file", err)
 }
 
 func uploadFile(v *visit) error {
@@ -85,34 +73,63 @@ func previewImport(v *visit) error {
 	if v.Form.Get("sheet") != v.Form.Get("mapped_sheet") { // another sheet has other headings
 		maps.DeleteFunc(v.Form, func(name string, _ []string) bool { return strings.Contains(name, ":") })
 	}
-	how := importOptions(v)
-	how.DryRun, how.SkipInvalid = true, true
-	result, err := v.client.ImportUploaded(v.ctx, v.Name, v.word("file"), how, v.progress())
+	result, err := v.dryRun()
+	switched := err == nil && !v.Form.Has("mode") && wantsUpsert(result)
+	if switched {
+		v.Form.Set("mode", string(dataset.Upsert))
+		result, err = v.dryRun()
+	}
 	if err != nil {
-		v.Error = fault.Public(err)
-		for _, heading := range slices.Concat(slices.Sorted(maps.Keys(how.Map)), slices.Sorted(maps.Keys(how.Types))) {
-			if mapping := (dataset.Mapping{Heading: heading}); !slices.Contains(result.Mapping, mapping) {
-				result.Mapping = append(result.Mapping, mapping)
-			}
-		}
+		v.explainRefusal(err, &result)
 	}
 	settings := maps.Clone(v.Form)
-	for _, name := range []string{"task", "revision", "skip_invalid"} {
+	for _, name := range []string{"task", "once", "revision", "skip_invalid", "sheets"} {
 		settings.Del(name)
 	}
-	settings.Set("mapped_sheet", how.Sheet)
+	settings.Set("mapped_sheet", v.Form.Get("sheet"))
+	result.Notes = importNotes(result)
 	return v.render("import", "files", "Import "+v.word("filename"), struct {
 		dataset.ImportResult
-		Ready  bool
-		Grid   grid
-		Action string
-	}{result, err == nil, v.grid(result.Layout, result.Preview), v.Base() + "/import?" + settings.Encode()})
+		Ready, Switched bool
+		Grid            grid
+		Action          string
+	}{result, err == nil, switched, v.grid(result.Layout, result.Preview), v.Base() + "/import?" + settings.Encode()})
+}
+
+func (v *visit) dryRun() (dataset.ImportResult, error) {
+	how := importOptions(v)
+	how.DryRun, how.SkipInvalid = true, true
+	return v.client.ImportUploaded(v.ctx, v.Name, v.word("file"), how, v.once("preview"), v.progress())
+}
+
+// wantsUpsert reports whether rows were refused only for being in the draft, as those of its own export are.
+func wantsUpsert(result dataset.ImportResult) bool {
+	return slices.ContainsFunc(result.Refused.Problems, func(p fault.Problem) bool {
+		return slices.ContainsFunc(advised(p.Remedy), func(t fault.Term) bool { return t.Value == string(dataset.Upsert) })
+	})
+}
+
+// explainRefusal shows why a file cannot be read beside the setting that would help, and keeps the form's choices on show.
+func (v *visit) explainRefusal(err error, result *dataset.ImportResult) {
+	v.Error, result.Sheets = fault.Public(err), v.Form["sheets"]
+	if terms := advised(v.Error.Remedy); len(terms) > 0 {
+		_ = v.blame(terms[0].Parameter, err) // it is v.Error already
+		if terms[0].Parameter == "sheet" && terms[0].Choices != nil {
+			result.Sheets = terms[0].Choices
+		}
+	}
+	how := importOptions(v)
+	for _, heading := range slices.Concat(slices.Sorted(maps.Keys(how.Map)), slices.Sorted(maps.Keys(how.Types))) {
+		if mapping := (dataset.Mapping{Heading: heading}); !slices.Contains(result.Mapping, mapping) {
+			result.Mapping = append(result.Mapping, mapping)
+		}
+	}
 }
 
 func importFile(v *visit) error {
 	how := importOptions(v)
 	how.SkipInvalid = v.Form.Has("skip_invalid")
-	result, err := v.client.ImportUploaded(v.ctx, v.Name, v.word("file"), how, v.unchanged(), v.progress())
+	result, err := v.client.ImportUploaded(v.ctx, v.Name, v.word("file"), how, v.unchanged(), v.once("import"), v.progress())
 	done := "imported"
 	if result.Refused.Rows > 0 {
 		done = "skipped"
@@ -120,38 +137,7 @@ func importFile(v *visit) error {
 	return v.finish(err, link(v.Base(), "done", done), previewImport)
 }
 
-// attachment starts a download at its first byte, so that a refusal before that can still be a page.
-type attachment struct {
-	w     http.ResponseWriter
-	name  string
-	begun bool
-}
-
-func (a *attachment) Write(p []byte) (int, error) {
-	if !a.begun {
-		a.begun = true
-		a.w.Header().Set("Content-Type", "application/octet-stream")
-		a.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": a.name}))
-	}
-	return a.w.Write(p)
-}
-
-// download answers with the file that write produces. One that breaks off ends the connection, so it cannot pass for whole.
-func (v *visit) download(name string, write func(io.Writer) error) error {
-	file := &attachment{w: v.w, name: name}
-	err := write(file)
-	if err != nil && file.begun {
-		panic(http.ErrAbortHandler)
-	}
-	if err == nil {
-		_, err = file.Write(nil)
-	}
-	return err
-}
-
-func downloadRefused(v *visit) error {
-	return v.download(v.Name+"-refused.csv", func(w io.Writer) error { return v.client.Download(v.ctx, v.Name, v.word("file"), w) })
-}
+func downloadRefused(v *visit) error { return v.download(v.word("file"), v.Name+"-refused.csv") }
 
 func exportDataset(v *visit) error {
 	how := dataset.ExportOptions{Format: dataset.Format(v.word("format")), Template: v.Form.Has("template")}
@@ -159,16 +145,9 @@ func exportDataset(v *visit) error {
 	if how.Template {
 		edition = "template"
 	}
-	return v.download(v.Name+"-"+edition+"."+string(how.Format), func(w io.Writer) error {
-		_, err := v.client.Export(v.ctx, v.ref(), how, w)
+	result, err := v.client.Export(v.ctx, v.ref(), how, nil, v.once("export"))
+	if err != nil {
 		return err
-	})
-}
-
-func exportRun(v *visit) error {
-	id, format := v.r.PathValue("run"), v.word("format")
-	return v.download(id+"."+format, func(w io.Writer) error {
-		_, err := v.client.ExportRun(v.ctx, id, dataset.Format(format), w)
-		return err
-	})
+	}
+	return v.download(result.File, v.Name+"-"+edition+"."+string(result.Format))
 }

@@ -67,6 +67,6 @@ func TestTemplatesAndExportsDownload(t *testing.T) {
 	if !strings.Contains(export.Body.String(), `"Hello"`) || export.Header().Get("Content-Disposition") != "attachment; filename=cases-draft.json" {
 		t.Errorf("the export is %q, with %v", export.Body, export.Header())
 	}
-	template := c.open(base + "/files").press("Excel").Body.String()
+	template := c.open(base + "/files").press("Excel template").Body.String()
 	c.open(base+"/files").fill("file", template).press("Preview").shows(200, "1 added").lacks("Hello")
 }

@@ -1,21 +1,15 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"html/template"
-	"io/fs"
-	"iter"
-	"log/slog"
-	"maps"
 	"net/http"
 	"net/url"
-	"path"
 	"strconv"
 	"strings"
-	"sync"
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/dataset"
@@ -24,21 +18,23 @@ import (
 	"evalgate/pkg/internal/kit/jsonval"
 )
 
-const (
-	pageSize = 50
-	// formMemory is how much of a form is held in memory. Larger files wait on disk.
-	formMemory = 16 << 20
-)
+// formMemory is how much of a form is held in memory. Larger files wait on disk.
+const formMemory = 16 << 20
 
 // visit is one request. Its exported fields and methods are what every template can use.
 type visit struct {
+	*console
 	w      http.ResponseWriter
 	r      *http.Request
 	ctx    context.Context
 	client *client.Client
-	// tasks holds the dataset.Progress of the requests under way, by the id that the browser chose.
-	tasks *sync.Map
+	// drawing identifies the drawing of the form that was sent. See once.
+	drawing string
+	// status, unless zero, is the answer's.
+	status int
 
+	// Person is nil unless the console is hosted.
+	Person  *Person
 	Project string
 	// Name is the dataset's, and Dataset is set once it has been read.
 	Name    string
@@ -46,25 +42,60 @@ type visit struct {
 	// Form has the query and what was posted.
 	Form  url.Values
 	Error *fault.Error
-	Title string
-	Tab   string
+	// Wrong has what to show beside a control, by its name.
+	Wrong map[string]string
+	// Meanwhile has the writes that made this one stale.
+	Meanwhile []dataset.LogEntry
+	Title     string
+	Tab       string
 	// Page is the data of one page's template.
 	Page any
 }
 
-func (v *visit) begin(clients func(string) *client.Client) error {
-	project := cmp.Or(v.r.PathValue("project"), v.Project)
-	if err := dataset.CheckName("project", project); err != nil {
+func (c *console) serve(w http.ResponseWriter, r *http.Request, route route) {
+	v := &visit{console: c, w: w, r: r, ctx: r.Context(), Project: c.defaultProject, Wrong: map[string]string{}}
+	if r.Method == http.MethodPost {
+		// A second click ends the first request, which must not leave an action of several steps half done.
+		v.ctx = context.WithoutCancel(v.ctx)
+	}
+	if c.hosting != nil {
+		var cancel context.CancelFunc
+		v.ctx, cancel = context.WithTimeout(v.ctx, c.hosting.Patience)
+		defer cancel()
+		v.Person = c.hosting.Person(r)
+	}
+	err := v.readForm()
+	if r.MultipartForm != nil {
+		defer r.MultipartForm.RemoveAll() //nolint:errcheck // temporary files
+	}
+	if err == nil {
+		err = v.follow(route)
+	}
+	if err != nil {
+		v.fail(err)
+	}
+}
+
+func (v *visit) follow(route route) (err error) {
+	if v.Hosted() && v.Person == nil {
+		return v.askToSignIn()
+	}
+	if project := v.r.PathValue("project"); project != "" {
+		if err := dataset.CheckName("project", project); err != nil {
+			return err
+		}
+		v.Project = project
+	}
+	if err := v.admit(route.needs); err != nil {
 		return err
 	}
-	v.Project, v.client, v.Name = project, clients(project), v.r.PathValue("dataset")
+	v.client, v.Name = v.clients(v.Project), v.r.PathValue("dataset")
 	if run := v.r.PathValue("run"); run != "" {
-		var err error
 		if v.Name, err = eval.DatasetOf(run); err != nil {
 			return err
 		}
 	}
-	return v.readForm()
+	return route.serve(v)
 }
 
 func (v *visit) readForm() error {
@@ -84,7 +115,7 @@ func (v *visit) readForm() error {
 	} else if err != nil {
 		return fault.New(fault.Invalid, "the form could not be read: %w; go back and send it again", err)
 	}
-	v.Form = v.r.Form
+	v.Form, v.drawing = v.r.Form, cmp.Or(v.r.Form.Get("once"), rand.Text())
 	return nil
 }
 
@@ -111,19 +142,6 @@ func (v *visit) Typed(name, stored string) string {
 	return stored
 }
 
-// Notice confirms the action that led here. The words are fixed, so a link cannot put its own on the page.
-func (v *visit) Notice() string {
-	return map[string]string{
-		"created": "The dataset was created.", "saved": "Saved.", "deleted": "Deleted.", "imported": "The file was imported.",
-		"skipped":   "The file was imported, without the rows that were refused.",
-		"published": "The version was published.", "restored": "The draft now equals that version.",
-		"approve": "This run is now the baseline.", "cancel": "The run was asked to stop.",
-		"overruled": "Your verdict is recorded. It counts when the run is scored again.",
-		"accept":    "The items were added to the draft.", "discard": "The items were discarded.",
-		"captured": "The conversation is now in the draft, with personal data masked. Say here what should have happened.",
-	}[v.Form.Get("done")]
-}
-
 // word returns a field without the spaces around it.
 func (v *visit) word(name string) string { return strings.TrimSpace(v.Form.Get(name)) }
 
@@ -134,6 +152,22 @@ var formChanges = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD"
 
 // asTyped returns text as it comes back from a form in which nobody touched it.
 func asTyped(text string) string { return formChanges.Replace(text) }
+
+// edited returns a field's text, or nil if it is still the stored one.
+func (v *visit) edited(name, stored string) *string {
+	if typed := v.text(name); v.Form.Has(name) && typed != asTyped(stored) {
+		return &typed
+	}
+	return nil
+}
+
+// hidden decodes the JSON that a form carries for the server.
+func (v *visit) hidden(name string, into any) error {
+	if err := json.Unmarshal([]byte(v.Form.Get(name)), into); err != nil {
+		return fault.New(fault.Invalid, "the form is incomplete; open its page again")
+	}
+	return nil
+}
 
 // number returns a field as a count, or 0 if it is not one.
 func (v *visit) number(name string) int {
@@ -146,12 +180,15 @@ func (v *visit) ref() dataset.Ref { return dataset.Ref{Name: v.Name, Version: v.
 // unchanged makes a write fail if the draft has moved on since the form was drawn.
 func (v *visit) unchanged() client.CallOption { return client.IfMatch(int64(v.number("revision"))) }
 
-// progress lets the browser follow a call, through showProgress.
+// progress lets the browser follow a call, through showProgress. A hosted console keeps nothing between requests.
 func (v *visit) progress() client.CallOption {
 	task := v.Form.Get("task")
 	return client.OnProgress(func(p dataset.Progress) {
+		if v.Hosted() {
+			return
+		}
 		if _, known := v.tasks.Swap(task, p); !known {
-			context.AfterFunc(v.ctx, func() { v.tasks.Delete(task) })
+			context.AfterFunc(v.r.Context(), func() { v.tasks.Delete(task) })
 		}
 	})
 }
@@ -159,114 +196,5 @@ func (v *visit) progress() client.CallOption {
 func showProgress(v *visit) error {
 	stored, _ := v.tasks.Load(v.r.PathValue("task"))
 	progress, _ := stored.(dataset.Progress)
-	v.w.Header().Set("Content-Type", "application/json")
-	_, _ = v.w.Write(jsonval.Encode(progress)) // the browser has gone
-	return nil
-}
-
-func (v *visit) redirect(address string) error {
-	http.Redirect(v.w, v.r, address, http.StatusSeeOther)
-	return nil
-}
-
-// finish ends an action: at the address if it worked, and else on the page it came from, with the error and what was typed.
-func (v *visit) finish(err error, address string, from func(*visit) error) error {
-	if err == nil {
-		return v.redirect(address)
-	}
-	if v.Error = fault.Public(err); v.Error.Code == fault.Stale {
-		v.Error = fault.New(fault.Stale, "someone changed the draft after this page was opened, so nothing was done; it now shows their changes, so check it and try again")
-	}
-	return from(v)
-}
-
-var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("").Funcs(formats()).ParseFS(files, "pages/shared/*.html"))
-	names, _ := fs.Glob(files, "pages/*.html")
-	pages := map[string]*template.Template{}
-	for _, name := range names {
-		pages[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
-	}
-	return pages
-})
-
-// render answers with a page. tab is the dataset's tab that it belongs to, if any.
-func (v *visit) render(name, tab, title string, page any) error {
-	v.Tab, v.Title, v.Page = tab, title, page
-	if v.Error != nil {
-		v.Error = v.Error.Worded(labelOf)
-	}
-	var out bytes.Buffer
-	if err := templates()[name].ExecuteTemplate(&out, "layout", v); err != nil {
-		return err
-	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.Header().Set("Cache-Control", "no-cache")
-	if v.Error != nil {
-		v.w.WriteHeader(v.Error.Code.Status())
-	}
-	_, _ = out.WriteTo(v.w) // the browser has gone
-	return nil
-}
-
-func (v *visit) fail(err error) {
-	if v.ctx.Err() != nil {
-		return
-	}
-	if v.Error = fault.Public(err); v.Error.Code == fault.Internal {
-		slog.Error("could not serve a page", "route", v.r.Pattern, "error", err)
-	}
-	if v.render("error", "", http.StatusText(v.Error.Code.Status()), nil) != nil {
-		http.Error(v.w, v.Error.Message, v.Error.Code.Status())
-	}
-}
-
-// pager links a page of a list to its neighbours. Total is 0 when it is not known.
-type pager struct {
-	First, Last, Total int
-	Previous, Next     string
-}
-
-// offset is where the page that was asked for starts. Pages count from 1.
-func (v *visit) offset() int { return max(v.number("page")-1, 0) * pageSize }
-
-// pager describes the page that was asked for, on which shown entries stand.
-func (v *visit) pager(path string, shown, total int, more bool) pager {
-	at := func(page int) string {
-		query := maps.Clone(v.r.URL.Query())
-		query.Del("done")
-		query.Set("page", strconv.Itoa(page))
-		return path + "?" + query.Encode()
-	}
-	p, page := pager{First: v.offset() + 1, Last: v.offset() + shown, Total: total}, max(v.number("page"), 1)
-	if page > 1 {
-		p.Previous = at(page - 1)
-	}
-	if more {
-		p.Next = at(page + 1)
-	}
-	return p
-}
-
-// take returns up to most entries after the first skip, and whether there are more.
-func take[T any](entries iter.Seq2[T, error], skip, most int) (taken []T, more bool, _ error) {
-	for entry, err := range entries {
-		switch {
-		case err != nil:
-			return nil, false, err
-		case skip > 0:
-			skip--
-		case len(taken) == most:
-			return taken, true, nil
-		default:
-			taken = append(taken, entry)
-		}
-	}
-	return taken, false, nil
-}
-
-// pageOf cuts the page that was asked for out of a whole list.
-func pageOf[T any](v *visit, path string, all []T) ([]T, pager) {
-	from, to := min(v.offset(), len(all)), min(v.offset()+pageSize, len(all))
-	return all[from:to], v.pager(path, to-from, len(all), to < len(all))
+	return v.answerJSON(jsonval.Encode(progress))
 }

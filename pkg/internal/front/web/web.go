@@ -5,117 +5,136 @@ import (
 	"embed"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"evalgate/pkg/client"
-	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 )
 
 //go:embed pages static
 var files embed.FS
 
-// contentPolicy allows nothing inline, and nothing from another host.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; media-src 'self' data:; " +
-	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+// contentPolicy allows nothing inline, and nothing from another host but the store that files go to and come from.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:STORE; media-src 'self' data:STORE; " +
+	"connect-src 'self'STORE; form-action 'self'STORE; base-uri 'none'; frame-ancestors 'none'"
 
 const (
 	inProject = "/ui/p/{project}"
 	inDataset = inProject + "/datasets/{dataset}"
 	inRun     = inProject + "/runs/{run}"
+	inAttempt = inRun + "/attempts/{attempt}"
 )
 
+// route is a page or an action. needs is the API's action that it leads to, or "" outside a project.
+type route struct {
+	pattern, needs string
+	serve          func(*visit) error
+}
+
 // routes lists every page and action. Only a POST changes anything.
-func routes() map[string]func(*visit) error {
-	return map[string]func(*visit) error{
-		"GET " + inProject + "/{$}":     listDatasets,
-		"GET " + inProject + "/new":     newDataset,
-		"POST " + inProject + "/new":    createDataset,
-		"GET " + inProject + "/compare": compareRuns,
+func routes() []route {
+	return []route{
+		{"GET /ui/{$}", "", openProject},
+		{"GET /ui/projects", "", listProjects},
+		{"GET /ui/tasks/{task}", "", showProgress},
+		{"GET /ui/", "", func(*visit) error { return fault.New(fault.NotFound, "there is no such page; check the address") }},
 
-		"GET " + inDataset:                  listItems,
-		"GET " + inDataset + "/item":        showItem,
-		"GET " + inDataset + "/edit":        editItem,
-		"POST " + inDataset + "/edit":       saveItem,
-		"POST " + inDataset + "/delete":     deleteItems,
-		"GET " + inDataset + "/media/{sum}": serveMedia,
-		"GET " + inDataset + "/columns":     listColumns,
-		"POST " + inDataset + "/columns":    changeColumn,
-		"GET " + inDataset + "/settings":    showSettings,
-		"POST " + inDataset + "/settings":   saveSettings,
-		"POST " + inDataset + "/destroy":    deleteDataset,
-		"GET " + inDataset + "/files":       showFiles,
-		"POST " + inDataset + "/upload":     uploadFile,
-		"GET " + inDataset + "/import":      previewImport,
-		"POST " + inDataset + "/import":     importFile,
-		"GET " + inDataset + "/refused":     downloadRefused,
-		"POST " + inDataset + "/export":     exportDataset,
-		"GET " + inDataset + "/versions":    listVersions,
-		"GET " + inDataset + "/publish":     previewPublication,
-		"POST " + inDataset + "/publish":    publish,
-		"GET " + inDataset + "/diff":        showDiff,
-		"POST " + inDataset + "/restore":    restore,
-		"GET " + inDataset + "/runs":        listRuns,
-		"POST " + inDataset + "/runs":       startRun,
-		"GET " + inDataset + "/suite":       editSuite,
-		"POST " + inDataset + "/suite":      saveSuite,
-		"GET " + inDataset + "/review":      listStaged,
-		"POST " + inDataset + "/review":     reviewStaged,
+		{"GET " + inProject + "/{$}", "read", listDatasets},
+		{"GET " + inProject + "/new", "edit", newDataset},
+		{"POST " + inProject + "/new", "edit", createDataset},
+		{"POST " + inProject + "/upload-link", "edit", grantUpload},
+		{"GET " + inProject + "/compare", "read", compareRuns},
 
-		"GET " + inRun:                                   showRun,
-		"POST " + inRun + "/{action}":                    actOnRun,
-		"POST " + inRun + "/export":                      exportRun,
-		"GET " + inRun + "/attempts/{attempt}":           showAttempt,
-		"POST " + inRun + "/attempts/{attempt}/overrule": overrule,
-		"POST " + inRun + "/attempts/{attempt}/capture":  captureAttempt,
+		{"GET " + inDataset, "read", listItems},
+		{"GET " + inDataset + "/item", "read", showItem},
+		{"GET " + inDataset + "/edit", "edit", editItem},
+		{"POST " + inDataset + "/edit", "edit", saveItem},
+		{"POST " + inDataset + "/delete", "edit", deleteItems},
+		{"GET " + inDataset + "/media/{sum}", "read", serveMedia},
+		{"GET " + inDataset + "/columns", "read", listColumns},
+		{"POST " + inDataset + "/columns", "edit", changeColumn},
+		{"GET " + inDataset + "/settings", "read", showSettings},
+		{"POST " + inDataset + "/settings", "edit", saveSettings},
+		{"POST " + inDataset + "/destroy", "admin", deleteDataset},
+		{"GET " + inDataset + "/files", "read", showFiles},
+		{"POST " + inDataset + "/upload", "edit", uploadFile},
+		{"GET " + inDataset + "/import", "edit", previewImport},
+		{"POST " + inDataset + "/import", "edit", importFile},
+		{"GET " + inDataset + "/refused", "read", downloadRefused},
+		{"POST " + inDataset + "/export", "read", exportDataset},
+		{"GET " + inDataset + "/versions", "read", listVersions},
+		{"GET " + inDataset + "/publish", "publish", previewPublication},
+		{"POST " + inDataset + "/publish", "publish", publish},
+		{"GET " + inDataset + "/diff", "read", showDiff},
+		{"GET " + inDataset + "/restore", "edit", previewRestore},
+		{"POST " + inDataset + "/restore", "edit", restore},
+		{"GET " + inDataset + "/runs", "read", listRuns},
+		{"POST " + inDataset + "/runs", "run", startRun},
+		{"GET " + inDataset + "/suite", "read", editSuite},
+		{"POST " + inDataset + "/suite", "approve", saveSuite},
+		{"GET " + inDataset + "/suite/revisions", "read", listSuiteRevisions},
+		{"POST " + inDataset + "/suite/delete", "approve", deleteSuite},
+		{"GET " + inDataset + "/review", "read", listStaged},
+		{"POST " + inDataset + "/review", "edit", reviewStaged},
+
+		{"GET " + inRun, "read", showRun},
+		{"POST " + inRun + "/cancel", "run", cancelRun},
+		{"POST " + inRun + "/resume", "run", resumeRun},
+		{"POST " + inRun + "/retry", "run", retryRun},
+		{"POST " + inRun + "/rescore", "run", rescoreRun},
+		{"POST " + inRun + "/approve", "approve", approveRun},
+		{"POST " + inRun + "/export", "read", exportRun},
+		{"GET " + inAttempt, "read", showAttempt},
+		{"POST " + inAttempt + "/overrule", "approve", overrule},
+		{"POST " + inAttempt + "/withdraw", "approve", withdrawOverrule},
+		{"POST " + inAttempt + "/capture", "edit", captureAttempt},
 	}
+}
+
+// Patterns returns every route, as http.ServeMux has it.
+func Patterns() (patterns []string) {
+	for _, r := range routes() {
+		patterns = append(patterns, r.pattern)
+	}
+	return patterns
+}
+
+// console is what all requests share.
+type console struct {
+	clients        func(project string) *client.Client
+	defaultProject string
+	// hosting is nil on a person's own machine.
+	hosting *Hosting
+	// tasks holds the dataset.Progress of the requests under way, by the id that the browser chose.
+	tasks sync.Map
 }
 
 // New returns the console. All its paths are under /ui/. clients gives the client of a project.
 func New(clients func(project string) *client.Client, defaultProject string) http.Handler {
-	mux, tasks := http.NewServeMux(), &sync.Map{}
-	handle := func(pattern string, serve func(*visit) error) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{w: w, r: r, ctx: r.Context(), tasks: tasks, Project: defaultProject}
-			err := v.begin(clients)
-			if r.MultipartForm != nil {
-				defer r.MultipartForm.RemoveAll() //nolint:errcheck // temporary files
-			}
-			if err == nil {
-				err = serve(v)
-			}
-			if err != nil {
-				v.fail(err)
-			}
-		})
+	return (&console{clients: clients, defaultProject: defaultProject}).handler()
+}
+
+func (c *console) handler() http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range routes() {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
 	}
-	for pattern, serve := range routes() {
-		handle(pattern, serve)
-	}
-	handle("GET /ui/{$}", openProject)
-	handle("GET /ui/tasks/{task}", showProgress)
-	handle("GET /ui/", func(*visit) error { return fault.New(fault.NotFound, "there is no such page; check the address") })
 	mux.Handle("GET /ui/static/{file}", http.StripPrefix("/ui", http.FileServerFS(files)))
 
-	guarded := http.NewCrossOriginProtection().Handler(mux)
+	store := ""
+	if c.hosting != nil {
+		store = " " + c.hosting.Store
+	}
+	policy, guarded := strings.ReplaceAll(contentPolicy, "STORE", store), http.NewCrossOriginProtection().Handler(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		guarded.ServeHTTP(w, r)
 	})
-}
-
-func openProject(v *visit) error {
-	if project := v.word("project"); project != "" {
-		if err := dataset.CheckName("project", project); err != nil {
-			return err
-		}
-		v.Project = project
-	}
-	return v.redirect(v.Root() + "/")
 }
 
 // link adds a query of names and values to a path, leaving out the empty ones.
