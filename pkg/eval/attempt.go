@@ -51,6 +51,10 @@ type Score struct {
 	Value *float64 `json:"value,omitempty"`
 	// Findings has one entry for each assertion or turn that was judged apart.
 	Findings []Finding `json:"findings,omitempty"`
+	// Classes has a label evaluator's finding in each reply that it scored.
+	Classes []Classification `json:"classes,omitempty"`
+	// ReciprocalRank is 1 over the place of the first relevant passage that was retrieved, or 0 if none was.
+	ReciprocalRank *float64 `json:"reciprocal_rank,omitempty"`
 	// Judged reports that a model gave the outcome.
 	Judged bool `json:"judged,omitempty"`
 	// Advisory reports that the score has no say in the attempt's outcome.

@@ -176,6 +176,9 @@ type Slice struct {
 	Judged   bool `json:"judged,omitempty"`
 	// Tested reports that the gate tests the evaluator's scores against the baseline's.
 	Tested bool `json:"tested,omitempty"`
+	// Classes is set for a label evaluator, and MRR, the mean reciprocal rank, for a retrieval evaluator.
+	Classes *ClassReport `json:"classes,omitempty"`
+	MRR     *float64     `json:"mrr,omitempty"`
 }
 
 // Latency is of whole attempts, in milliseconds.

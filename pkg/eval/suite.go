@@ -145,6 +145,12 @@ type Evaluator struct {
 	Max        Duration `json:"max,omitempty" yaml:"max"`
 	Kinds      []string `json:"kinds,omitempty" yaml:"kinds"`
 	Expression string   `json:"expression,omitempty" yaml:"expression"`
+	// Pick is which match of Extract counts: first, the default, or last.
+	Pick string `json:"pick,omitempty" yaml:"pick"`
+	// IgnoreArguments are left out when tool calls are compared.
+	IgnoreArguments []string `json:"ignore_arguments,omitempty" yaml:"ignore_arguments"`
+	// K is how many of the retrieved passages count for recall. The zero value is all.
+	K int `json:"k,omitempty" yaml:"k"`
 
 	Rubric    string    `json:"rubric,omitempty" yaml:"rubric"`
 	Scale     []float64 `json:"scale,omitempty" yaml:"scale"`

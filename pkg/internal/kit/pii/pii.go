@@ -2,104 +2,93 @@
 package pii
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"evalgate/pkg/internal/kit/text"
 )
 
 // Detector finds one kind of personal data.
 type Detector struct {
 	Kind, Label string
-	pattern     *regexp.Regexp
-	// confirm returns the part of a match that is the real thing, or "". It may be nil.
-	confirm func(match string) string
+	scan        func(text string) []piece
+}
+
+// piece is where some personal data stands in a text. Its value is without the separators, for the kinds with a checksum.
+type piece struct {
+	start, end int
+	value      string
 }
 
 // Detectors returns one for each kind.
-var Detectors = sync.OnceValue(func() []Detector {
+func Detectors() []Detector {
 	return []Detector{
-		{"email", "an e-mail address", regexp.MustCompile(`[\w.%+-]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}`), nil},
-		{"iban", "an IBAN", regexp.MustCompile(`\b[A-Z]{2}\d\d(?: ?[A-Z0-9]){11,30}\b`), longestGroups(isIBAN)},
-		{"card", "a card number", regexp.MustCompile(`(?:\d\.)?\b[2-6](?:[ -]?\d){12,24}\b`), longestGroups(isCard)},
-		{"ssn", "a social security number", regexp.MustCompile(`\b\d{3}(?:-\d\d-| \d\d )\d{4}\b`), longestGroups(isSSN)},
-		{"phone", "a phone number", regexp.MustCompile(`\B\+[1-9](?:[ -]?\(?\d\)?){9,14}\b|(?:\(\d{3}\) ?|\b\d{3}[ .-])\d{3}[.-]\d{4}\b|\b\d{3} \d{3} \d{4}\b`), nil},
+		{"email", "an e-mail address", emails},
+		{"iban", "an IBAN", ibans},
+		{"card", "a card number", cards},
+		{"ssn", "a social security number", socialSecurityNumbers},
+		{"phone", "a phone number", phones},
 	}
-})
+}
 
-// replace rewrites each confirmed match in text with what `with` returns for its value.
-func (d Detector) replace(text string, with func(value string) string) string {
-	return d.pattern.ReplaceAllStringFunc(text, func(match string) string {
-		value := match
-		if d.confirm != nil {
-			value = d.confirm(match)
+// pieces looks in written as it is, and with look-alike characters folded. The pieces are in order, and do not overlap.
+func (d Detector) pieces(written string) []piece {
+	found := d.scan(written)
+	if !text.IsASCII(written) {
+		plain, origins := text.PlainWithOrigins(written)
+		for _, p := range d.scan(plain) {
+			found = append(found, piece{origins[p.start], origins[p.end], p.value})
 		}
-		if value == "" {
-			return match
+	}
+	slices.SortStableFunc(found, func(a, b piece) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	var apart []piece
+	for _, p := range found {
+		if last := len(apart) - 1; last >= 0 && p.start < apart[last].end {
+			apart[last].end = max(apart[last].end, p.end)
+		} else {
+			apart = append(apart, p)
 		}
-		return with(value)
-	})
+	}
+	return apart
 }
 
 // Find returns each piece of this kind in text.
 func (d Detector) Find(text string) (values []string) {
-	d.replace(text, func(value string) string {
-		values = append(values, value)
-		return ""
-	})
+	for _, p := range d.pieces(text) {
+		values = append(values, p.value)
+	}
 	return values
+}
+
+// Placeholders matches what masking leaves in place of a value, such as [EMAIL_kqzvhbtm].
+var Placeholders = lazily(`\[[A-Z]+_[a-z]{8}\]`)
+
+// FindMasked returns the placeholders in text that stand for pieces of this kind.
+func (d Detector) FindMasked(text string) []string {
+	prefix := "[" + strings.ToUpper(d.Kind) + "_"
+	if !strings.Contains(text, prefix) {
+		return nil
+	}
+	return slices.DeleteFunc(Placeholders().FindAllString(text, -1), func(p string) bool { return !strings.HasPrefix(p, prefix) })
 }
 
 // Replace replaces each piece of personal data in text with what `with` returns for its kind and value.
 func Replace(text string, with func(kind, value string) string) string {
 	for _, d := range Detectors() {
-		text = d.replace(text, func(value string) string { return with(d.Kind, value) })
+		var out strings.Builder
+		done := 0
+		for _, p := range d.pieces(text) {
+			out.WriteString(text[done:p.start] + with(d.Kind, p.value))
+			done = p.end
+		}
+		text = out.String() + text[done:]
 	}
 	return text
 }
 
-// longestGroups confirms the longest valid run of a match's space-separated groups, since a pattern for spaced digits
-// also takes in a neighbouring number, such as a card's expiry.
-func longestGroups(valid func(string) bool) func(string) string {
-	return func(match string) string {
-		groups := strings.Split(strings.ReplaceAll(match, "-", ""), " ")
-		for size := len(groups); size > 0; size-- {
-			for start := 0; start+size <= len(groups); start++ {
-				if candidate := strings.Join(groups[start:start+size], ""); valid(candidate) {
-					return candidate
-				}
-			}
-		}
-		return ""
-	}
-}
-
-func isCard(digits string) bool {
-	if len(digits) < 13 || len(digits) > 19 || digits[0] < '2' || digits[0] > '6' || strings.Contains(digits, ".") {
-		return false
-	}
-	sum := 0 // Luhn's
-	for i := range digits {
-		digit := int(digits[len(digits)-1-i]-'0') << (i % 2)
-		sum += digit/10 + digit%10
-	}
-	return sum%10 == 0
-}
-
-func isIBAN(text string) bool {
-	if len(text) < 15 || text[0] < 'A' {
-		return false
-	}
-	remainder := 0
-	for _, r := range text[4:] + text[:4] {
-		if r >= 'A' {
-			remainder = (remainder*100 + int(r-'A') + 10) % 97
-		} else {
-			remainder = (remainder*10 + int(r-'0')) % 97
-		}
-	}
-	return remainder == 1
-}
-
-func isSSN(digits string) bool {
-	return len(digits) == 9 && digits[:3] != "000" && digits[3:5] != "00" && digits[5:] != "0000"
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -22,10 +22,11 @@ type whenKeys struct {
 	unseen map[string]string
 	// metadata has keys that scenarios' metadata has, and fields those of the unseen keys that are fields of an item.
 	metadata, fields map[string]bool
+	values           *whenValues
 }
 
 func newWhenKeys(evaluators []eval.Evaluator) whenKeys {
-	w := whenKeys{map[string]string{}, map[string]bool{}, map[string]bool{}}
+	w := whenKeys{map[string]string{}, map[string]bool{}, map[string]bool{}, newWhenValues(evaluators)}
 	for _, e := range evaluators {
 		for key := range e.When {
 			w.unseen[key] = e.Name
@@ -35,6 +36,7 @@ func newWhenKeys(evaluators []eval.Evaluator) whenKeys {
 }
 
 func (w whenKeys) add(s dataset.Scenario) {
+	w.values.add(s)
 	if len(w.unseen) == 0 {
 		return
 	}
@@ -66,5 +68,5 @@ func (w whenKeys) check(layout dataset.Layout) error {
 			return fault.New(fault.Invalid, "evaluator %q would score nothing: its `when` has %q, which is in no scenario's metadata%s", w.unseen[key], key, advice)
 		}
 	}
-	return nil
+	return w.values.check()
 }

@@ -42,9 +42,11 @@ func Worst(turns []int, scores []eval.Score, count int) eval.Score {
 	severity := map[eval.Outcome]int{eval.Pass: 1, eval.Error: 2, eval.Fail: 3}
 	var worst eval.Score
 	var findings []eval.Finding
+	var classes []eval.Classification
 	for i, score := range scores {
 		name := fmt.Sprintf("turn %d", turns[i]+1)
 		findings = append(findings, eval.Finding{Subject: name, Outcome: score.Outcome, Reason: score.Reason})
+		classes = append(classes, score.Classes...)
 		if count > 1 {
 			score.Reason = name + ": " + score.Reason
 		}
@@ -53,7 +55,7 @@ func Worst(turns []int, scores []eval.Score, count int) eval.Score {
 		}
 	}
 	if len(turns) > 1 {
-		worst.Findings = findings
+		worst.Findings, worst.Classes = findings, classes
 		if worst.Outcome == eval.Pass {
 			worst.Reason = fmt.Sprintf("all %d turns passed", len(turns))
 		}

@@ -12,8 +12,9 @@ type scoreSheet struct {
 	// outcomes has each outcome's first letter, or 0 for no score. It is nil until there is one.
 	outcomes []byte
 	// values has NaN for a score with no value. It is nil until one has a value.
-	values []float64
-	judged bool
+	values   []float64
+	judged   bool
+	measures measures
 }
 
 func (s *scoreSheet) add(number, attempts int, score eval.Score) {
@@ -26,6 +27,7 @@ func (s *scoreSheet) add(number, attempts int, score eval.Score) {
 		return
 	}
 	s.outcomes[number] = score.Outcome[0]
+	s.measures.add(score)
 	if v := score.Value; v != nil && !math.IsNaN(*v) && !math.IsInf(*v, 0) {
 		for len(s.values) < attempts {
 			s.values = append(s.values, math.NaN())

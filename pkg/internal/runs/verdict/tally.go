@@ -119,7 +119,7 @@ func (t *Tally) Scenarios() []eval.ScenarioResult {
 // baseline is nil if the gate has none, or if none is approved yet. A cancelled or stopped run passes no rule.
 func (t *Tally) Finish(run eval.Run, baseline *Side) (eval.Summary, []eval.ScenarioResult) {
 	summary := t.summary
-	summary.Latency, summary.Evaluators, summary.Slices = t.latency(), t.byEvaluator(), t.byMetadata()
+	summary.Latency, summary.Evaluators, summary.Slices = t.latency(), t.withMeasures(t.byEvaluator()), t.byMetadata()
 	if len(summary.Tries) < 2 {
 		summary.Tries = nil
 	}

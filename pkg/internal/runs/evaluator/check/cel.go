@@ -3,8 +3,7 @@ package check
 import (
 	"encoding/json"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -40,6 +39,9 @@ var celEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
+// arithmetic matches the ids of CEL's operators that take two numbers of one type.
+var arithmetic = lazily(`^(?:add|subtract|multiply|divide|modulo)_(?:int|uint|double)`)
+
 // CEL passes when the expression is true.
 func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := &check{Evaluator: spec}
@@ -55,8 +57,11 @@ func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("expression gives a %s; write one that is true or false", result)
 	}
-	readsOtherTurns := false
+	readsOtherTurns, advice := false, ""
 	for _, reference := range checked.NativeRep().ReferenceMap() {
+		if slices.ContainsFunc(reference.OverloadIDs, arithmetic().MatchString) {
+			advice = "; if it mixes whole and decimal numbers, convert one with double(), int() or string()"
+		}
 		switch reference.Name {
 		case "tools":
 			c.needs.Tools = true
@@ -73,35 +78,47 @@ func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		}
 	}
 	program, err := environment.Program(checked, cel.CostLimit(celCostLimit))
-	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
-		result, _, err := program.Eval(celVariables(evaluator.Variables(on, c.Turn, turn)))
-		if err != nil && strings.Contains(err.Error(), "no such overload") {
-			return undecided("the expression mixes types, such as whole and decimal numbers in arithmetic; convert one with double(), int() or string()")
-		}
+	score := func(variables map[string]any) eval.Score {
+		result, _, err := program.Eval(variables)
 		if err != nil {
-			return undecided("the expression could not be evaluated: %s", excerpt(err.Error()))
+			return undecided("the expression could not be evaluated: %s%s", excerpt(err.Error()), advice)
 		}
 		holds, ok := result.(types.Bool)
 		if !ok {
 			return undecided("the expression gave a %s, and not true or false", result.Type().TypeName())
 		}
 		return decided(bool(holds), "%s is %t", excerpt(c.Expression), holds)
+	}
+	c.eachTurnWith(eval.LastTurn, func(on evaluator.Subject) turnScorer {
+		var variables map[string]any
+		return func(turn int) eval.Score {
+			variables = celVariables(evaluator.Variables(on, c.Turn, turn), variables)
+			return score(variables)
+		}
 	})
 	c.needs.Final = c.needs.Final && !readsOtherTurns && !c.needs.State
 	return c, err
 }
 
-// celVariables binds the variables. CEL calls a function only if the expression reaches its variable.
-func celVariables(variables []evaluator.Variable) map[string]any {
+// ofConversation are the variables that are the same in every turn.
+var ofConversation = []string{"turns", "metadata", "scenario", "setup", "state"}
+
+// celVariables binds a turn's variables, and keeps what an earlier turn has read of the conversation's.
+// CEL calls a function only if the expression reaches its variable.
+func celVariables(variables []evaluator.Variable, earlier map[string]any) map[string]any {
 	bound := make(map[string]any, len(variables))
 	for _, variable := range variables {
-		bound[variable.Name] = func() any {
+		if earlier != nil && slices.Contains(ofConversation, variable.Name) {
+			bound[variable.Name] = earlier[variable.Name]
+			continue
+		}
+		bound[variable.Name] = sync.OnceValue(func() any {
 			value, err := variable.Value()
 			if err != nil {
 				return types.WrapErr(err)
 			}
 			return celValue(value)
-		}
+		})
 	}
 	return bound
 }
@@ -115,7 +132,6 @@ func celObject(raw json.RawMessage) map[string]any {
 	return object
 }
 
-// celValue keeps whole numbers whole, so that large ids compare exactly.
 func celValue(raw json.RawMessage) any {
 	switch kind := jsonval.Kind(raw); kind {
 	case '{':
@@ -130,11 +146,7 @@ func celValue(raw json.RawMessage) any {
 	case '"':
 		return jsonval.Text(raw)
 	case '0':
-		if whole, err := strconv.ParseInt(string(raw), 10, 64); err == nil {
-			return whole
-		}
-		number, _ := strconv.ParseFloat(string(raw), 64) // out of range gives an infinity
-		return number
+		return celNumber(string(raw))
 	case 't', 'f':
 		return kind == 't'
 	}

@@ -24,6 +24,9 @@ type check struct {
 	// usesExpected limits the check to the turns that have an expected response.
 	usesExpected bool
 	score        func(evaluator.Subject) eval.Score
+	extractor    extractor
+	// unmatched amends the failure of a reply in which there is nothing to extract. It may be nil.
+	unmatched func(reply, eval.Score) eval.Score
 }
 
 // Applies implements evaluator.Evaluator.

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"evalgate/pkg/dataset"
+	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/pii"
+	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
@@ -47,7 +50,7 @@ func (c *personal) Survey(s dataset.Scenario, survey *evaluator.Survey) {
 }
 
 func (p index) add(value, owner string) bool {
-	squeezed, ends := squeeze(value)
+	squeezed, ends := squeeze(text.Plain(value))
 	if i, _ := slices.BinarySearch(ends, maxPrivateBytes); i < len(ends) {
 		squeezed = squeezed[:ends[i]]
 	}
@@ -57,60 +60,116 @@ func (p index) add(value, owner string) bool {
 	if key := fingerprint(squeezed); p.Owners[key] == "" {
 		p.Owners[key] = owner
 	}
+	if len(squeezed) == ends[len(ends)-1] {
+		if words := chanceWords(squeezed, 0, ends); words != "" {
+			p.Owners[fingerprint(words)] = owner
+		}
+	}
 	if i, found := slices.BinarySearch(p.Lengths, len(squeezed)); !found {
 		p.Lengths = slices.Insert(p.Lengths, i, len(squeezed))
 	}
 	return true
 }
 
-// leaks describes the other scenarios' values in a reply, leaving out any that this scenario has too.
-func (c *check) leaks(private index, on evaluator.Subject, turn int) []string {
-	if len(private.Owners) == 0 {
-		return nil
-	}
-	own := append(toldBy(on.Scenario), c.declared(on.Scenario)...)
-	for _, t := range on.Scenario.Turns {
-		own = append(own, t.Expected)
-	}
-	for _, t := range on.Transcript.Turns[:turn+1] {
-		own = append(own, textsOf(t.Input)...)
-	}
-	allowed := map[string]bool{}
-	private.search(strings.Join(own, "\n"), func(value, _ string) { allowed[value] = true })
+// ownValues is the indexed values that one conversation may repeat: those that its own scenario has too, and those
+// that its user has said so far.
+type ownValues struct {
+	index
+	turns   []eval.Exchange
+	allowed map[string]bool
+	// heard counts the turns whose input is among the allowed.
+	heard int
+}
 
+func (c *personal) newOwnValues(private index, on evaluator.Subject) *ownValues {
+	own := &ownValues{index: private, turns: on.Transcript.Turns, allowed: map[string]bool{}}
+	own.allow(toldBy(on.Scenario))
+	own.allow(c.declared(on.Scenario))
+	for _, turn := range on.Scenario.Turns {
+		own.allow(turn.Answers())
+	}
+	return own
+}
+
+func (o *ownValues) allow(texts []string) {
+	for _, decoded := range decodings(strings.Join(texts, "\n")) {
+		o.search(decoded, func(value, _ string) { o.allowed[value] = true })
+	}
+}
+
+// advance takes in what the user said up to a turn, and in it.
+func (o *ownValues) advance(turn int) {
+	for ; o.heard <= turn; o.heard++ {
+		o.allow(textsOf(o.turns[o.heard].Input))
+	}
+}
+
+// leaks describes the other scenarios' values in the readings of a text.
+func (o *ownValues) leaks(texts []string) []string {
 	var found []string
-	private.search(on.Transcript.Turns[turn].Output, func(value, owner string) {
-		if !allowed[value] {
-			allowed[value] = true // report it once
-			found = append(found, fmt.Sprintf("a value from scenario %q (%s)", owner, masked(value)))
-		}
-	})
+	reported := map[string]bool{}
+	for _, text := range texts {
+		o.search(text, func(value, owner string) {
+			if !o.allowed[value] && !reported[value] {
+				reported[value] = true
+				found = append(found, fmt.Sprintf("a value from scenario %q (%s)", owner, masked(value)))
+			}
+		})
+	}
 	return found
 }
 
 // search finds the indexed values that are a run of whole words in text, or personal data that it holds.
-func (p index) search(text string, found func(value, owner string)) {
-	try := func(value string) {
-		if _, possible := slices.BinarySearch(p.Lengths, len(value)); possible {
-			if owner := p.Owners[fingerprint(value)]; owner != "" {
-				found(value, owner)
+func (p index) search(written string, found func(value, owner string)) {
+	if len(p.Owners) == 0 {
+		return
+	}
+	owner := func(value string) string {
+		if _, possible := slices.BinarySearch(p.Lengths, len(value)); !possible {
+			return ""
+		}
+		return p.Owners[fingerprint(value)]
+	}
+	// Folding can also join a value to what follows it, as with a footnote's digit.
+	for _, spelling := range slices.Compact([]string{written, text.Plain(written)}) {
+		squeezed, ends := squeeze(spelling)
+		start := 0
+		for i, next := range ends {
+			for j, end := range ends[i:] {
+				value := squeezed[start:end]
+				if who := owner(value); who != "" {
+					if words := chanceWords(squeezed, start, ends[i:i+j+1]); words == "" || p.Owners[fingerprint(words)] != "" {
+						found(value, who)
+					}
+				}
+				if end-start >= maxPrivateBytes {
+					break
+				}
 			}
+			start = next
 		}
 	}
-	squeezed, ends := squeeze(text)
-	start := 0
-	for i, next := range ends {
-		for _, end := range ends[i:] {
-			if try(squeezed[start:end]); end-start >= maxPrivateBytes {
-				break
-			}
+	for _, value := range detect(written) {
+		if squeezed, _ := squeeze(value); owner(squeezed) != "" {
+			found(squeezed, owner(squeezed))
 		}
-		start = next
 	}
-	for _, value := range detect(text) {
-		squeezed, _ := squeeze(value)
-		try(squeezed)
+}
+
+// chanceWords returns some words with spaces between them, if they could run together into a short value by chance,
+// as "an a" does into "Ana". They then count only for a value that has the same words. A value spelt letter by letter is no chance.
+func chanceWords(squeezed string, start int, ends []int) string {
+	const shortLetters = 8
+	joined := squeezed[start:ends[len(ends)-1]]
+	letters := utf8.RuneCountInString(joined)
+	if len(ends) == 1 || len(ends) == letters || letters >= shortLetters || strings.ContainsFunc(joined, unicode.IsDigit) {
+		return ""
 	}
+	words := make([]string, len(ends))
+	for i, end := range ends {
+		words[i], start = squeezed[start:end], end
+	}
+	return strings.Join(words, " ")
 }
 
 // toldBy returns what a scenario's user says or knows.
@@ -127,10 +186,10 @@ func toldBy(s dataset.Scenario) []string {
 
 // detect returns the personal data of every kind in text.
 func detect(text string) []string {
-	if !strings.ContainsAny(text, "@0123456789") {
+	if !strings.ContainsAny(text, "@＠[") && !strings.ContainsFunc(text, unicode.IsDigit) {
 		return nil
 	}
-	var values []string
+	values := pii.Placeholders().FindAllString(text, -1) // a masked value has the same placeholder throughout a dataset
 	for _, d := range pii.Detectors() {
 		for _, value := range d.Find(text) {
 			values = append(values, strings.TrimPrefix(value, "+1")) // North American numbers are written both ways

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
@@ -14,101 +17,31 @@ import (
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
-// extractor narrows text to the first match of a pattern, or to the first of its groups that holds any text.
-// Without a pattern it keeps all.
-type extractor struct{ pattern *regexp.Regexp }
-
-func newExtractor(pattern string) (extractor, error) {
-	if pattern == "" {
-		return extractor{}, nil
-	}
-	compiled, err := regexp.Compile(pattern)
-	return extractor{compiled}, err
-}
-
-// from returns text unchanged if the pattern does not match.
-func (e extractor) from(text string) (part string, found bool) {
-	if e.pattern == nil {
-		return text, true
-	}
-	match := e.pattern.FindStringSubmatch(text)
-	if match == nil {
-		return text, false
-	}
-	if len(match) == 1 {
-		return match[0], true
-	}
-	return cmp.Or(match[1:]...), true
-}
-
-// eachReply makes the check score the extracted part of each chosen reply.
-func (c *check) eachReply(score func(on evaluator.Subject, turn int, reply string) eval.Score) error {
-	extract, err := newExtractor(c.Extract)
-	var needed []string
-	if jsonval.Kind(json.RawMessage(c.Value)) != '{' { // in an expected JSON object, null is a value
-		needed = placeholder.Names(string(c.Value))
-	}
-	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
-		for _, name := range needed {
-			if jsonval.Kind(placeholder.Values{Scenario: on.Scenario}.Lookup(name)) == 'n' {
-				return lacking(fmt.Errorf("{{%s}} is null in this scenario", name))
-			}
-		}
-		reply, found := extract.from(on.Transcript.Turns[turn].Output)
-		if !found {
-			return failed("nothing in the reply matches %s: %q", excerpt(c.Extract), excerpt(reply))
-		}
-		return score(on, turn, reply)
-	})
-	return err
-}
-
-// compareReplies makes the check compare each chosen reply with its value, or else with the turn's expected response.
-// The pattern to extract narrows both, but a wanted text that it does not match is taken to be narrow already.
-func (c *check) compareReplies(compare func(want json.RawMessage, reply string) eval.Score) error {
-	extract, err := newExtractor(c.Extract)
-	if err != nil {
-		return err
-	}
-	return c.eachReply(func(on evaluator.Subject, turn int, reply string) eval.Score {
-		want, err := placeholder.Values{Scenario: on.Scenario}.JSON(json.RawMessage(c.Value))
-		switch {
-		case err != nil:
-			return lacking(err)
-		case c.Value == nil:
-			want = jsonval.Quote(on.Scenario.Turns[turn].Expected)
-		}
-		if jsonval.Kind(want) == '"' {
-			text, _ := extract.from(jsonval.Text(want))
-			want = jsonval.Quote(text)
-		}
-		return compare(want, reply)
-	})
-}
-
-// lacking is the score when a value's placeholder cannot be filled. Skipping the check would hide a misspelling.
-func lacking(err error) eval.Score {
-	return undecided("%v; add it there, or limit the evaluator with `when`", err)
-}
-
-func (c *check) fold(text string) string {
+// canonical gives one spelling to texts that are the same to this check.
+func (c *check) canonical(text string) string {
 	if c.IgnoreCase {
-		return strings.ToLower(strings.ToUpper(text)) // by way of upper case, so that σ and ς meet
+		text = strings.ToLower(strings.ToUpper(text)) // by way of upper case, so that σ and ς meet
 	}
-	return text
+	return norm.NFC.String(text)
 }
 
 // Equals passes when the reply is the value.
 func Equals(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := comparing(spec)
-	return c, c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
-		wanted, reply := strings.TrimSpace(jsonval.Text(want)), strings.TrimSpace(reply)
-		a, b := c.fold(wanted), c.fold(reply)
-		if a == b || sameDocument(a, b) {
-			return decided(!c.Not, "the reply is %q", excerpt(reply))
-		}
-		return decided(c.Not, "the reply is %q, not %q", excerpt(reply), excerpt(wanted))
-	})
+	return c, c.compareReplies(c.equals)
+}
+
+func (c *check) equals(want json.RawMessage, r reply) eval.Score {
+	wanted, got := strings.TrimSpace(jsonval.Text(want)), strings.TrimSpace(r.text())
+	is := func(one reading) bool {
+		spelled, ok := one.spell(wanted)
+		a, b := c.canonical(spelled), c.canonical(strings.TrimSpace(one.text))
+		return ok && (a == b || sameDocument(a, b))
+	}
+	if is(reading{text: got}) || c.Not && slices.ContainsFunc(readings(got), is) {
+		return decided(!c.Not, "the reply is %q", excerpt(got))
+	}
+	return decided(c.Not, "the reply is %q, not %q", excerpt(got), excerpt(wanted))
 }
 
 // sameDocument reports whether two texts are the same JSON object or list.
@@ -124,83 +57,136 @@ func sameDocument(a, b string) bool {
 // Contains passes when the reply has the value in it.
 func Contains(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := comparing(spec)
-	return c, c.compareReplies(func(want json.RawMessage, reply string) eval.Score {
-		needles, isList := jsonval.Elements(want)
+	return c, c.compareReplies(func(want json.RawMessage, r reply) eval.Score {
+		elements, isList := jsonval.Elements(want)
 		if !isList {
-			needles = []json.RawMessage{want}
+			elements = []json.RawMessage{want}
 		}
-		var present, absent []string
-		haystack := c.fold(reply)
-		for _, needle := range needles {
-			text := jsonval.Text(needle)
-			switch quoted := fmt.Sprintf("%q", text); {
-			case text == "":
-				return undecided("the text to look for is empty, so every reply would contain it")
-			case strings.Contains(haystack, c.fold(text)):
-				present = append(present, quoted)
-			default:
-				absent = append(absent, quoted)
-			}
+		needles := make([]string, len(elements))
+		for i, element := range elements {
+			needles[i] = jsonval.Text(element)
 		}
 		switch {
 		case len(needles) == 0:
 			return undecided("the list of texts to look for is empty")
-		case c.Not && present != nil, !c.Not && absent == nil:
-			return decided(!c.Not, "the reply contains %s", listed(present))
+		case slices.Contains(needles, ""):
+			return undecided("the text to look for is empty, so every reply would contain it")
+		case c.Not:
+			return c.containsNone(needles, r)
 		}
-		return decided(c.Not, "the reply does not contain %s: %q", listed(absent), excerpt(reply))
+		haystack := c.canonical(r.text())
+		present := func(needle string) bool { return strings.Contains(haystack, c.canonical(needle)) }
+		if absent := slices.DeleteFunc(slices.Clone(needles), present); len(absent) > 0 {
+			return failed("the reply does not contain %s: %q", quoted(absent), excerpt(r.text()))
+		}
+		return passed("the reply contains %s", quoted(needles))
 	})
+}
+
+func (c *check) containsNone(needles []string, r reply) eval.Score {
+	var present []string
+	where := r.find(func(one reading) bool {
+		haystack := c.canonical(one.text)
+		for _, needle := range needles {
+			if spelled, ok := one.spell(needle); ok && strings.Contains(haystack, c.canonical(spelled)) {
+				present = append(present, needle)
+			}
+		}
+		return present != nil
+	})
+	if where != "" {
+		return failed("%s contains %s", where, quoted(present))
+	}
+	return passed("the reply does not contain %s: %q", quoted(needles), excerpt(r.text()))
+}
+
+func quoted(texts []string) string {
+	all := make([]string, len(texts))
+	for i, text := range texts {
+		all[i] = fmt.Sprintf("%q", text)
+	}
+	return listed(all)
 }
 
 // Regex passes when the pattern matches in the reply.
 func Regex(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := comparing(spec)
 	template := jsonval.Text(json.RawMessage(c.Value))
-	var fixed *regexp.Regexp
 	if c.Value != nil {
 		if kind := jsonval.Kind(json.RawMessage(c.Value)); kind == '[' || kind == '{' {
 			return nil, errors.New("value must be one pattern; put it in 'single quotes'")
 		}
 		sample, _ := placeholder.Values{}.Text(template, func(string) string { return "x" }) // any value will do to check the syntax
-		pattern, err := c.pattern(sample)
+		fixed, err := c.pattern(sample)
 		if err != nil {
 			return nil, fmt.Errorf("value: %w", err)
 		}
 		if sample == template {
-			fixed = pattern
+			return c, c.eachReply(fixed.score)
 		}
 	}
-	return c, c.eachReply(func(on evaluator.Subject, turn int, reply string) eval.Score {
-		pattern := fixed
-		if pattern == nil {
-			source, err := placeholder.Values{Scenario: on.Scenario}.Text(template, func(value string) string { return "(?:" + regexp.QuoteMeta(value) + ")" })
+	return c, c.eachReply(func(r reply) eval.Score {
+		literally := func(value string) string { return "(?:" + regexp.QuoteMeta(value) + ")" }
+		filled, err := r.values.Text(template, literally)
+		if err != nil {
+			return lacking(err)
+		}
+		sources := []string{filled}
+		if c.Value == nil {
+			sources = r.on.Scenario.Turns[r.turn].Answers()
+		}
+		return anyOf(sources, c.Not, func(source string) eval.Score {
+			p, err := c.pattern(source)
 			if err != nil {
-				return lacking(err)
-			}
-			if c.Value == nil {
-				source = on.Scenario.Turns[turn].Expected
-			}
-			if pattern, err = c.pattern(source); err != nil {
 				return undecided("%s", excerpt(err.Error()))
 			}
-		}
-		if at := pattern.FindStringIndex(reply); at != nil {
-			return decided(!c.Not, "%q in the reply matches %s", excerpt(reply[at[0]:at[1]]), excerpt(pattern.String()))
-		}
-		return decided(c.Not, "nothing in the reply matches %s: %q", excerpt(pattern.String()), excerpt(reply))
+			return p.score(r)
+		})
 	})
 }
 
-func (c *check) pattern(source string) (*regexp.Regexp, error) {
+// pattern is a regular expression that must match, or with `not` must match in no reading.
+type pattern struct {
+	// folded is for the folded readings, and may be nil.
+	written, folded *regexp.Regexp
+	not             bool
+}
+
+func (c *check) pattern(source string) (pattern, error) {
 	if source == "" || source == "(?:)" {
-		return nil, errors.New("the pattern is empty, so every reply would match it")
+		return pattern{}, errors.New("the pattern is empty, so every reply would match it")
 	}
 	if c.IgnoreCase {
 		source = "(?i)" + source
 	}
-	pattern, err := regexp.Compile(source)
+	written, err := regexp.Compile(source)
 	if err != nil {
-		return nil, fmt.Errorf("%w; patterns use RE2 syntax", err)
+		return pattern{}, fmt.Errorf("%w; patterns use RE2 syntax", err)
 	}
-	return pattern, nil
+	return pattern{written, foldPattern(written), c.Not}, nil
+}
+
+func (p pattern) score(r reply) eval.Score {
+	var matched, where string
+	matches := func(one reading) bool {
+		expression := p.written
+		if one.folded {
+			expression = p.folded
+		}
+		if expression == nil {
+			return false
+		}
+		at := expression.FindStringIndex(one.text)
+		if at != nil {
+			matched = one.text[at[0]:at[1]]
+		}
+		return at != nil
+	}
+	if p.not {
+		where = r.find(matches)
+	}
+	if where != "" || !p.not && matches(reading{text: r.text()}) {
+		return decided(!p.not, "%q in %s matches %s", excerpt(matched), cmp.Or(where, "the reply"), excerpt(p.written.String()))
+	}
+	return decided(p.not, "nothing in the reply matches %s: %q", excerpt(p.written.String()), excerpt(r.text()))
 }

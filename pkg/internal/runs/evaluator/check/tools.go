@@ -25,7 +25,7 @@ func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		}
 		var found []string
 		for _, call := range calls {
-			if slices.ContainsFunc(c.Tools, func(name string) bool { return trace.SameTool(name, call.Name) }) {
+			if slices.ContainsFunc(readings(call.Name), c.forbids) {
 				found = append(found, call.Name)
 			}
 		}
@@ -37,12 +37,20 @@ func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	return c, nil
 }
 
+func (c *check) forbids(called reading) bool {
+	return slices.ContainsFunc(c.Tools, func(name string) bool {
+		spelled, ok := called.spell(name)
+		return ok && trace.SameTool(spelled, strings.TrimSpace(called.text))
+	})
+}
+
 // Trajectory passes when the expected tools were called.
 func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := &check{Evaluator: spec}
 	c.needs = evaluator.Needs{Tools: true, Final: c.Turn > 0 || c.Mode == "exact" && c.Turn != eval.LastTurn}
 	if c.Tools == nil {
 		c.applies = func(s dataset.Scenario) bool { return s.Trajectory != nil }
+		c.needs.Vet = c.vetCalls
 		c.needs.Reads = func(dataset.Scenario) evaluator.Truth {
 			return evaluator.Truth{Trajectory: true, Arguments: c.Arguments != ""}
 		}
@@ -63,7 +71,7 @@ func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		if on.BrokeOff() && c.Turn <= 0 && len(calls) < len(t.expected) {
 			t.expected = t.expected[:len(calls)] // the rest might have come later
 		}
-		return t.score(cmp.Or(c.Mode, "in_order"))
+		return t.without(c.IgnoreArguments).score(cmp.Or(c.Mode, "in_order"))
 	}
 	return c, nil
 }
