@@ -61,6 +61,9 @@ type finder struct {
 func (f *finder) Send(ctx context.Context, via wire.Transport, turn wire.Turn) (Reply, error) {
 	seen, err := protocol.Discover(ctx, via, turn)
 	settings := f.spec
+	if seen.MessageKey != "" {
+		settings.Request = eval.JSON(jsonval.Object{{Name: seen.MessageKey, Value: jsonval.Quote("{{input}}")}}.JSON())
+	}
 	switch {
 	case seen.Protocol != "":
 		settings.Protocol = seen.Protocol
@@ -71,7 +74,7 @@ func (f *finder) Send(ctx context.Context, via wire.Transport, turn wire.Turn) (
 		f.found.Agent = &settings
 		return seen.Reply, err
 	case seen.Unknown.Body == nil:
-		return Reply{}, err
+		return Reply{}, adviseOnRefusal(err)
 	}
 	settings.Response, settings.Tools = guessPaths(seen.Unknown.Body)
 	plain, err := newTemplated(settings)
@@ -88,6 +91,21 @@ func (f *finder) Send(ctx context.Context, via wire.Transport, turn wire.Turn) (
 	}
 	f.found.Agent = &settings
 	return reply, nil
+}
+
+// adviseOnRefusal says what to try when an agent took none of the requests.
+func adviseOnRefusal(err error) error {
+	refused, isStatus := errors.AsType[*wire.StatusError](err)
+	if !isStatus {
+		return err
+	}
+	switch refused.Status {
+	case http.StatusNotFound, http.StatusMethodNotAllowed:
+		return fmt.Errorf("%w; give the address that the agent's own client is given, with any path", err)
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError:
+		return fmt.Errorf("%w; if it takes a request of its own, write that as agent.request in a suite", err)
+	}
+	return err
 }
 
 // guessPaths finds the text and the tool calls of a plain JSON reply, if they are under the usual keys.

@@ -7,6 +7,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/agent/protocol"
 	"evalgate/pkg/internal/runs/agent/wire"
@@ -23,7 +24,7 @@ func protocolOf(spec eval.Agent) (wire.Protocol, error) {
 	}
 	kind, known := protocol.Named(spec.Protocol)
 	request := json.RawMessage(spec.Request)
-	_, isObject := jsonval.Members(request)
+	members, isObject := jsonval.Members(request)
 	switch {
 	case !known:
 		return nil, fault.New(fault.Invalid, "agent.protocol %.60q is not one of %s%s",
@@ -37,7 +38,19 @@ func protocolOf(spec eval.Agent) (wire.Protocol, error) {
 	case !isObject && !jsonval.Absent(request):
 		return nil, fault.New(fault.Invalid, "with agent.protocol, agent.request must be an object, whose keys are added to the protocol's request")
 	}
-	return kind.New(), nil
+	return kind.New(), checkMessageIsSent(kind, members)
+}
+
+// checkMessageIsSent refuses a request that puts a constant where the user's message goes, such as a system message
+// alone. The agent would see no scenario, and every check that something is absent would pass.
+func checkMessageIsSent(kind protocol.Kind, request jsonval.Object) error {
+	for _, key := range kind.MessageKeys {
+		if request.Get(key) != nil && placeholder.Names(string(request.Get(key))) == nil {
+			return fault.New(fault.Invalid, `agent.request replaces %q, where %s sends the user's message, so every scenario would send the same; `+
+				`leave it out, or write "{{input}}" where the message goes`, key, kind.Name)
+		}
+	}
+	return nil
 }
 
 // showsTools reports whether the agent's replies are read for tool calls.

@@ -21,6 +21,8 @@ type a2a struct {
 	endpoint remembered[a2aEndpoint]
 }
 
+func newA2A() wire.Protocol { return &a2a{} }
+
 type a2aEndpoint struct {
 	// address is nil for the agent's own.
 	address     *url.URL

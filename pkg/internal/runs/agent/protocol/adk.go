@@ -17,6 +17,8 @@ type adk struct {
 	app remembered[string]
 }
 
+func newADK() wire.Protocol { return &adk{} }
+
 func marksADK(members jsonval.Object) bool {
 	return members.Get("invocationId") != nil && members.Get("author") != nil
 }

@@ -10,6 +10,7 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
+	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
@@ -242,10 +243,13 @@ func (r *aguiReader) readSnapshot() {
 	if start == 0 {
 		start = afterLast(r.snapshot, func(m aguiMessage) bool { return m.Role == "user" })
 	}
-	streamed := slices.ContainsFunc(r.drafts, func(d *aguiDraft) bool { return d.text.Len() > 0 })
+	streamed := map[string]bool{} // by text, since a server may give a message another id in its snapshot
+	for _, draft := range r.drafts {
+		streamed[strings.TrimSpace(draft.text.String())] = true
+	}
 	for _, message := range r.snapshot[start:] {
-		if message.Role == "assistant" && !streamed {
-			r.draft(message.ID).text.WriteString(deltaText(message.Content))
+		if said := deltaText(message.Content); message.Role == "assistant" && said != "" && !streamed[strings.TrimSpace(said)] {
+			r.readUnstreamed(message.ID, said)
 		}
 		for _, made := range message.ToolCalls {
 			if r.byID[made.ID] == nil {
@@ -257,6 +261,14 @@ func (r *aguiReader) readSnapshot() {
 			r.readResult(message.ID, message.ToolCallID, message.Content, message.Error != "")
 		}
 	}
+}
+
+// readUnstreamed adds a message of the snapshot. If it was streamed with other words, the caller has seen both.
+func (r *aguiReader) readUnstreamed(id, said string) {
+	draft := r.draft(id)
+	r.aside.addWhole(draft.text.String())
+	draft.text.Reset()
+	draft.text.WriteString(said)
 }
 
 func (r *aguiReader) end() (wire.Reply, error) {
@@ -280,6 +292,9 @@ func (r *aguiReader) end() (wire.Reply, error) {
 	r.memory.Replies = append(r.memory.Replies, r.messages())
 	reply := r.reply()
 	reply.Memory = jsonval.Encode(r.memory)
+	if len(reply.Memory) > eval.MaxTranscriptBytes {
+		return wire.Reply{}, fmt.Errorf("the state and messages to send back are past the limit of %d MB", eval.MaxTranscriptBytes>>20)
+	}
 	return reply, nil
 }
 

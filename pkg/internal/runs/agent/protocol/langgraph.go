@@ -18,6 +18,8 @@ type langGraph struct {
 	assistant remembered[string]
 }
 
+func newLangGraph() wire.Protocol { return &langGraph{} }
+
 func marksLangGraph(members jsonval.Object) bool {
 	message := objectAt(members, "messages")
 	return wire.First(members, "__error__", "__interrupt__") != nil || message.Get("lc") != nil ||

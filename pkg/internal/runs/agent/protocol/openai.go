@@ -13,6 +13,8 @@ import (
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
+const chatRoute = "/chat/completions"
+
 // versionedBase matches the path of the base address that OpenAI's clients are given.
 var versionedBase = regexp.MustCompile(`/v\d\w*(/openai)?/?$`)
 
@@ -23,10 +25,10 @@ func marksChat(members jsonval.Object) bool {
 
 func findChat(ctx context.Context, via wire.Transport) (Choices, bool) {
 	path := via.Address().Path
-	if !versionedBase.MatchString(path) && !strings.HasSuffix(path, "/chat/completions") {
+	if !versionedBase.MatchString(path) && !strings.HasSuffix(path, chatRoute) {
 		return Choices{}, false
 	}
-	models := listModels(ctx, via, "/chat/completions")
+	models := listModels(ctx, via, chatRoute)
 	return models, len(models.Names) > 0 || !versionedBase.MatchString(path)
 }
 

@@ -18,6 +18,8 @@ type Kind struct {
 	NeedsURL bool
 	// HidesTools marks a protocol that has no place for tool calls.
 	HidesTools bool
+	// MessageKeys are the members of the request that carry what the user says.
+	MessageKeys []string
 	// New returns a speaker for one agent. It makes no call.
 	New func() wire.Protocol
 
@@ -26,6 +28,8 @@ type Kind struct {
 	// find, if set, asks a server whether it speaks the protocol, without sending it a turn.
 	find        func(context.Context, wire.Transport) (Choices, bool)
 	findsByPost bool
+	// route, if set, ends the address of every server of the protocol.
+	route string
 }
 
 // Choices are the models, apps or assistants that a server offers. Key is the member of agent.request that names one.
@@ -35,14 +39,14 @@ type Choices struct {
 }
 
 var kinds = []Kind{
-	{Name: "strands", New: stateless(sendStrands), marks: marksStrands},
-	{Name: "a2a", New: func() wire.Protocol { return &a2a{} }, marks: marksA2A, find: findA2A, HidesTools: true},
-	{Name: "ag-ui", New: stateless(sendAGUI), marks: marksAGUI},
-	{Name: "openai", New: stateless(sendChat), marks: marksChat, find: findChat},
-	{Name: "openai-responses", New: stateless(sendResponses), marks: marksResponses, find: findResponses},
-	{Name: "vercel", New: stateless(sendVercel), marks: marksVercel},
-	{Name: "adk", New: func() wire.Protocol { return &adk{} }, marks: marksADK, find: findADK, NeedsURL: true},
-	{Name: "langgraph", New: func() wire.Protocol { return &langGraph{} }, marks: marksLangGraph, find: findLangGraph, findsByPost: true},
+	{Name: "strands", MessageKeys: []string{"prompt"}, New: stateless(sendStrands), marks: marksStrands},
+	{Name: "a2a", MessageKeys: []string{"params"}, New: newA2A, marks: marksA2A, find: findA2A, HidesTools: true},
+	{Name: "ag-ui", MessageKeys: []string{"messages"}, New: stateless(sendAGUI), marks: marksAGUI},
+	{Name: "openai", MessageKeys: []string{"messages"}, New: stateless(sendChat), marks: marksChat, find: findChat, route: chatRoute},
+	{Name: "openai-responses", MessageKeys: []string{"input"}, New: stateless(sendResponses), marks: marksResponses, find: findResponses, route: responsesRoute},
+	{Name: "vercel", MessageKeys: []string{"messages"}, New: stateless(sendVercel), marks: marksVercel},
+	{Name: "adk", MessageKeys: []string{"new_message"}, New: newADK, marks: marksADK, find: findADK, NeedsURL: true},
+	{Name: "langgraph", MessageKeys: []string{"input", "messages"}, New: newLangGraph, marks: marksLangGraph, find: findLangGraph, findsByPost: true},
 }
 
 // Named returns the protocol of that name.

@@ -10,15 +10,17 @@ import (
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
+const responsesRoute = "/responses"
+
 func marksResponses(members jsonval.Object) bool {
 	return textAt(members, "object") == "response" || strings.HasPrefix(textAt(members, "type"), "response.")
 }
 
 func findResponses(ctx context.Context, via wire.Transport) (Choices, bool) {
-	if !strings.HasSuffix(via.Address().Path, "/responses") {
+	if !strings.HasSuffix(via.Address().Path, responsesRoute) {
 		return Choices{}, false
 	}
-	return listModels(ctx, via, "/responses"), true
+	return listModels(ctx, via, responsesRoute), true
 }
 
 type responsesPart struct {

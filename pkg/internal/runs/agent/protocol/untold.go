@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"evalgate/pkg/internal/runs/agent/wire"
 )
@@ -90,12 +91,32 @@ func (u *Untold) Send(ctx context.Context, via wire.Transport, turn wire.Turn) (
 			return found.Name, ctx.Err()
 		})
 	case len(turn.Earlier) == 0 && hasStatus(err, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError):
-		err = fmt.Errorf(`%w (it was sent {"prompt": …}; if it takes another request, set agent.protocol or agent.request)`, err)
+		if name = namedByRoute(via); name == "" {
+			err = doubtRequest(err)
+		}
 	}
 	if name != "" {
 		err = fmt.Errorf("the agent speaks %s, so set agent.protocol: %[1]s (%w)", name, err)
 	}
 	return reply, err
+}
+
+// namedByRoute returns the protocol whose well-known route the agent's address ends in, or "".
+func namedByRoute(via wire.Transport) string {
+	address := via.Address()
+	kind, _ := first(func(kind Kind) bool {
+		return address != nil && kind.route != "" && strings.HasSuffix(address.Path, kind.route)
+	})
+	return kind.Name
+}
+
+// doubtRequest adds advice to a refusal of the default request: before a long one, since reports cut a reason short.
+func doubtRequest(refusal error) error {
+	const advice, long = `it was sent {"prompt": …}; if it takes another request, set agent.protocol or agent.request`, 300
+	if len(refusal.Error()) > long {
+		return fmt.Errorf("the agent failed (%s): %w", advice, refusal)
+	}
+	return fmt.Errorf("%w (%s)", refusal, advice)
 }
 
 // sendsOnlyPrompt reports that the suite has the default request, and so may not have been fitted to its agent yet.
