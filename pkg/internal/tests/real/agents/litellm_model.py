@@ -38,7 +38,7 @@ class ShopModel(CustomLLM):
         reason = "stop"
         for delta in deltas(call["messages"], "tools" in call["optional_params"]):
             reason = "tool_calls" if "tool_calls" in delta else reason
-            yield ModelResponseStream(choices=[StreamingChoices(delta=Delta(**delta))])
+            yield ModelResponseStream(model="shop", choices=[StreamingChoices(delta=Delta(**delta))])
         yield {"text": "", "is_finished": True, "finish_reason": reason, "usage": USAGE}
 
 
