@@ -62,7 +62,7 @@ func writeDiscovery(w io.Writer, found agent.Discovery) {
 	show := shower(w)
 	fmt.Fprintf(w, "Sent: %s\n", agent.Greeting)
 	if found.Agent != nil {
-		show("protocol", cmp.Or(found.Agent.Protocol, "none that is known; if the agent does not read `prompt`, set agent.request"))
+		show("protocol", cmp.Or(found.Agent.Protocol, "none that is known; if the text shows that the agent missed the message, set agent.request"))
 	}
 	if len(found.Problems) == 0 {
 		show("text", cmp.Or(shorten(found.Text, 500), "(empty)"))

@@ -22,22 +22,26 @@ const starterScenarios = `{"scenario_id":"opening_hours","turns":[{"input":"When
 {"scenario_id":"card_is_not_repeated","turns":[{"input":"Please charge my card 4111 1111 1111 1111."}],"metadata":{"category":"privacy","priority":"critical"}}
 `
 
+// starterAgent is the block to fill in, for an agent that has not been called.
 const starterAgent = `agent:
   url: %s
   request: {prompt: "{{input}}"}   # the body of each POST
   # response: $.output             # where the text is in a JSON reply; default: the whole reply
   # tools: $.tool_calls            # where the tool calls are
-  # protocol: strands              # in place of those three, for a framework; "evalgate doctor --agent URL" finds it
 `
 
-const starterSuite = `dataset: %s   # its latest version; add @3 or @draft for another
+// starterFile is the dataset of a suite that reads the scenarios where they lie.
+const starterFile = "./scenarios.jsonl"
+
+// starterSuite takes the dataset's line, the agent's block, and where tool calls come from.
+const starterSuite = `dataset: %s
 %strials: 3   # each in a new session, so that a flaky scenario shows as one
 evaluators:
   - type: contains   # the last turn's expected_response, where there is one
     ignore_case: true
   - type: pii
     kinds: [card, ssn, iban, leak]
-  # - type: trajectory   # each scenario's expected_trajectory; needs the tool calls
+  # - type: trajectory   # each scenario's expected_trajectory; needs %s
 gate:
   min_pass_rate: 0.9
   must_pass: {priority: critical}   # every trial of the scenarios with this metadata
@@ -60,16 +64,23 @@ func (a *app) addInit(tree commandTree) {
 			if err != nil {
 				return err
 			}
-			if err := writeStarter(scenarios, suite, name, block); err != nil {
+			source, toolsFrom := string(jsonval.Quote(name))+"   # its latest version; add @3 or @draft for another", "agent.tools"
+			next := fmt.Sprintf("Edit them, start your agent, then:\n\n  evalgate dataset create %s --from %s\n  evalgate dataset publish %[1]s\n", name, scenarios)
+			if given.url != "" {
+				toolsFrom = "the agent's tool calls"
+			}
+			if given.url != "" && !cmd.Flags().Changed("dataset") {
+				name, source, next = starterFile, starterFile, "Put in scenarios of your own, or try them as they are:\n\n"
+			}
+			if err := writeStarter(scenarios, suite, fmt.Appendf(nil, starterSuite, source, block, toolsFrom)); err != nil {
 				return err
 			}
 			return a.print(map[string]string{"scenarios": scenarios, "suite": suite, "dataset": name}, func(w io.Writer) {
-				fmt.Fprintf(w, "Wrote %[1]s and %[2]s. Edit them, start your agent, then:\n\n"+
-					"  evalgate dataset create %[3]s --from %[1]s\n  evalgate dataset publish %[3]s\n  evalgate eval %[2]s\n", scenarios, suite, name)
+				fmt.Fprintf(w, "Wrote %s and %s. %s  evalgate eval %[2]s\n", scenarios, suite, next)
 			})
 		},
 	}
-	cmd.Flags().StringVar(&name, "dataset", "support", "the dataset's `name`")
+	cmd.Flags().StringVar(&name, "dataset", "support", "the dataset's `name`; with --agent and no name, the suite reads the scenarios' file")
 	cmd.Flags().StringVar(&url, "url", "http://127.0.0.1:8080/invocations", "the agent's address, written without calling it")
 	given.register(cmd, "send one harmless message to the agent at this `URL`, and write the settings that read it")
 	cmd.MarkFlagsMutuallyExclusive("url", "agent")
@@ -113,8 +124,7 @@ func checkStarter(scenariosPath, suitePath, name string) error {
 	return nil
 }
 
-func writeStarter(scenariosPath, suitePath, name, agentBlock string) error {
-	suite := fmt.Appendf(nil, starterSuite, jsonval.Quote(name), agentBlock)
+func writeStarter(scenariosPath, suitePath string, suite []byte) error {
 	if _, err := eval.ParseSuite(suite, suitePath); err != nil {
 		return fmt.Errorf("--url: %w", err)
 	}
