@@ -49,8 +49,9 @@ type Run struct {
 	Version int    `json:"version"`
 	Digest  string `json:"digest"`
 	Suite   string `json:"suite"`
-	// SavedSuite is the saved suite's revision, or 0.
-	SavedSuite int `json:"saved_suite,omitempty"`
+	// SavedSuite is the saved suite's revision, or 0, and SavedName what it is saved as. Older runs lack the name.
+	SavedSuite int    `json:"saved_suite,omitempty"`
+	SavedName  string `json:"saved_name,omitempty"`
 	// Agent is the agent's address.
 	Agent  string `json:"agent"`
 	Status Status `json:"status"`

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -127,7 +128,7 @@ func (v *visit) newerSuite(run eval.Run) (*eval.SavedSuite, error) {
 	if run.SavedSuite == 0 {
 		return nil, nil
 	}
-	suite, err := v.client.Suite(v.ctx, v.Name, run.Suite)
+	suite, err := v.client.Suite(v.ctx, v.Name, cmp.Or(run.SavedName, run.Suite))
 	if code := fault.CodeOf(err); code == fault.NotFound || code == fault.Invalid || err == nil && suite.Revision == run.SavedSuite {
 		return nil, nil
 	}

@@ -34,7 +34,8 @@ func (r *Runner) childOf(ctx context.Context, t catalog.Target, id string) (reco
 	}
 	annotations, err := r.annotations(ctx, parent.ref())
 	child := record{Pin: parent.Pin, Baseline: parent.Baseline, Run: eval.Run{
-		Parent: id, Version: parent.Run.Version, Digest: parent.Run.Digest, SavedSuite: parent.Run.SavedSuite,
+		Parent: id, Version: parent.Run.Version, Digest: parent.Run.Digest,
+		SavedSuite: parent.Run.SavedSuite, SavedName: parent.Run.SavedName,
 	}}
 	return child, order{Suite: o.Suite, Annotations: annotations}, err
 }

@@ -24,12 +24,23 @@ func (r *Runner) Rescore(ctx context.Context, t catalog.Target, id string, req e
 		}
 		o.Rescore = true
 		given, version := o.Suite, req.Version
+		req, revision := req, 0 // this function is called again after a lost race
+		if req.Saved != "" {
+			if req.Suite != "" {
+				return rec, o, fault.New(fault.Invalid, "give either a suite or the name of a saved one")
+			}
+			if req.Suite, revision, err = r.Saved(ctx, d, req.Saved); err != nil {
+				return rec, o, err
+			}
+			req.Name = req.Saved
+		}
 		if req.Suite != "" {
 			var ref dataset.Ref
 			if given, ref, err = parseFor(d, req.Suite, cmp.Or(req.Name, o.Suite.Name), req.Files); err != nil {
 				return rec, o, err
 			}
-			version, rec.Run.SavedSuite = cmp.Or(version, ref.Version), 0
+			version = cmp.Or(version, ref.Version)
+			rec.Run.SavedSuite, rec.Run.SavedName = revision, req.Saved
 		}
 		if req.Suite != "" || req.Baseline != "" {
 			rec.Baseline = ""

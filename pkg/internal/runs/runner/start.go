@@ -26,7 +26,7 @@ func (r *Runner) Start(ctx context.Context, t catalog.Target, req eval.Request) 
 			return rec, o, fault.New(fault.Invalid, "give either a suite or the name of a saved one")
 		}
 		if req.Saved != "" {
-			name = req.Saved
+			name, rec.Run.SavedName = req.Saved, req.Saved
 			if source, rec.Run.SavedSuite, err = r.Saved(ctx, d, name); err != nil {
 				return rec, o, err
 			}
