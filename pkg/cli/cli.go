@@ -39,6 +39,8 @@ type app struct {
 	project, home, endpoint string
 	json, here              bool
 
+	// serving means that others can send requests, so no suite may run code.
+	serving bool
 	// began is false while an error can only be one of usage.
 	began   bool
 	printed bool
@@ -106,6 +108,7 @@ Exit codes: 0 passed or done; 1 the gate failed, or rows were skipped; 2 bad usa
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		a.began = err == nil
+		a.serving = cmd.Name() == "serve"
 		return err
 	}
 	flags := root.PersistentFlags()
@@ -192,7 +195,7 @@ func (a *app) remote() (*client.Client, error) {
 
 func (a *app) openLocal() (_ *local.Local, err error) {
 	if a.local == nil {
-		a.local, err = local.Open(a.localFolder())
+		a.local, err = local.Open(a.localFolder(), local.RunCode(!a.serving))
 	}
 	return a.local, err
 }

@@ -100,7 +100,7 @@ func (a *app) diagnose(ctx context.Context, path, id, version, address string) (
 		}
 		a.note("Calling the target %s with your credentials. `evalgate eval %s --id ID --trials 1` tries the stack's.", target, path)
 	}
-	harnesses := local.Harnesses()
+	harnesses := local.HarnessesWithCode(a.stderr)
 	if suite, err = harnesses.Admit(a.project, suite); err != nil {
 		return none, err
 	}

@@ -52,6 +52,11 @@ func (a *app) openSuite(path string, flags eval.Request) (*suiteFile, error) {
 	}
 	s := &suiteFile{Suite: suite, path: path, request: flags}
 	s.request.Suite, s.request.Name, s.request.Files = file.Suite, file.Name, map[string]string{}
+	if suite.Code() != nil && (a.endpoint == "" || a.here) {
+		if s.request.Files[eval.SuiteFolder], err = filepath.Abs(filepath.Dir(path)); err != nil {
+			return nil, err
+		}
+	}
 	for _, named := range suite.Files() {
 		if named.Role != eval.TextFile {
 			continue

@@ -16,6 +16,7 @@ const (
 	AgentURL      AgentKind = "url"
 	AgentRuntime  AgentKind = "runtime"
 	AgentLambda   AgentKind = "lambda"
+	AgentCode     AgentKind = "code"
 	AgentModel    AgentKind = "model"
 	AgentRecorded AgentKind = "recorded"
 	AgentTarget   AgentKind = "target"
@@ -42,6 +43,7 @@ var agentKinds = []agentKind{
 	{AgentURL, func(a *Agent) *string { return &a.URL }, httpSettings},
 	{AgentRuntime, func(a *Agent) *string { return &a.Runtime }, runtimeSettings},
 	{AgentLambda, func(a *Agent) *string { return &a.Lambda }, exchangeSettings},
+	{AgentCode, func(a *Agent) *string { return &a.Code }, []string{"traces", "timeout"}},
 	{AgentModel, func(a *Agent) *string { return &a.Model }, modelSettings},
 	{AgentRecorded, func(a *Agent) *string { return &a.Recorded }, []string{"tools", "context"}},
 	// A target is checked again once the stack has said which kind it stands for.

@@ -34,9 +34,14 @@ type Suite struct {
 	Budget  float64       `json:"budget,omitempty" yaml:"budget"`
 	Gate    *Gate         `json:"gate,omitempty" yaml:"gate"`
 	Columns dataset.Roles `json:"columns,omitzero" yaml:"columns"`
+	// Setup is called before each attempt, and Teardown after it, whatever happened.
+	Setup    *Function `json:"setup,omitempty" yaml:"setup"`
+	Teardown *Function `json:"teardown,omitempty" yaml:"teardown"`
+	// Folder is where the file of a suite with code is. No suite's text can set it.
+	Folder string `json:"folder,omitempty" yaml:"-"`
 }
 
-// Agent is the thing under test. Exactly one of URL, Runtime, Lambda, Model, Recorded and Target is set.
+// Agent is the thing under test. Exactly one of URL, Runtime, Lambda, Code, Model, Recorded and Target is set.
 type Agent struct {
 	URL      string `json:"url,omitempty" yaml:"url"`
 	Runtime  string `json:"runtime,omitempty" yaml:"runtime"`
@@ -44,6 +49,8 @@ type Agent struct {
 	Model    string `json:"model,omitempty" yaml:"model"`
 	Recorded string `json:"recorded,omitempty" yaml:"recorded"`
 	Target   string `json:"target,omitempty" yaml:"target"`
+	// Code is FILE:NAME, a function on this machine.
+	Code string `json:"code,omitempty" yaml:"code"`
 
 	// Endpoint is a runtime's endpoint name.
 	Endpoint string `json:"endpoint,omitempty" yaml:"endpoint"`
@@ -75,12 +82,18 @@ type Agent struct {
 	Timeout Duration `json:"timeout,omitempty" yaml:"timeout"`
 }
 
-// Traces says where in CloudWatch Logs the agent's spans arrive.
+// Traces says where the agent's spans arrive: in CloudWatch Logs, or with Listen at this machine.
 type Traces struct {
 	// LogGroups defaults to a runtime's own group and aws/spans.
 	LogGroups []string `json:"log_groups,omitempty" yaml:"log_groups"`
 	// Wait is how long after a conversation its trace may still arrive.
 	Wait Duration `json:"wait,omitempty" yaml:"wait"`
+	// Listen is the HOST:PORT at which OTLP over HTTP is received during the run.
+	Listen string `json:"listen,omitempty" yaml:"listen"`
+	// Quiet is how long a trace must stop growing before it is taken. Zero leaves that to the evidence.
+	Quiet Duration `json:"quiet,omitempty" yaml:"quiet"`
+	// OutputTools are names under which a model gives its structured answer. Asking for one is no call.
+	OutputTools []string `json:"output_tools,omitempty" yaml:"output_tools"`
 }
 
 // Model is a Bedrock model or inference profile, or with URL a model on an OpenAI-compatible server.
@@ -160,4 +173,10 @@ type Evaluator struct {
 	// Evaluator is the id or ARN of an AgentCore evaluator, and PassLabels those of its labels that pass.
 	Evaluator  string   `json:"evaluator,omitempty" yaml:"evaluator"`
 	PassLabels []string `json:"pass_labels,omitzero" yaml:"pass_labels"`
+
+	// These are as in a Function, for the types code and http.
+	Code    string   `json:"code,omitempty" yaml:"code"`
+	URL     string   `json:"url,omitempty" yaml:"url"`
+	Secret  string   `json:"secret,omitempty" yaml:"secret"`
+	Timeout Duration `json:"timeout,omitempty" yaml:"timeout"`
 }

@@ -148,7 +148,7 @@ func advise(word string, names []string) string {
 func settingsOf(value reflect.Value) map[string]reflect.Value {
 	fields := map[string]reflect.Value{}
 	for _, field := range reflect.VisibleFields(value.Type()) {
-		if !field.Anonymous {
+		if !field.Anonymous && field.Tag.Get("yaml") != "-" {
 			fields[field.Tag.Get("yaml")] = value.FieldByIndex(field.Index)
 		}
 	}

@@ -31,6 +31,9 @@ var (
 		"pii":             {optional: []string{"kinds", "value"}},
 		"cel":             {required: []string{"expression"}},
 
+		"code": {required: []string{"code"}, optional: []string{"threshold", "timeout"}},
+		"http": {required: []string{"url"}, optional: []string{"threshold", "secret", "timeout"}},
+
 		"rubric":            {required: []string{"rubric"}, optional: []string{"scale", "threshold", "not"}},
 		"lambda":            {required: []string{"function"}, optional: []string{"level", "threshold"}},
 		"agentcore":         {required: []string{"evaluator"}, optional: []string{"level", "threshold", "pass_labels", "not"}},

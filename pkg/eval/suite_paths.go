@@ -54,9 +54,13 @@ func (s *Suite) Files() []File {
 	return files
 }
 
+// SuiteFolder is the key of Request.Files under which a suite with code has the absolute path of its own folder.
+const SuiteFolder = "."
+
 // WithFiles returns the suite with what its files stand for, as Request.Files gives it. It reads no file, and refuses
 // a path that is not given. A baseline file that does not exist yet stays a path, so that the gate can say how to write it.
 func (s Suite) WithFiles(given map[string]string) (Suite, error) {
+	s.Folder = given[SuiteFolder]
 	s.Evaluators = slices.Clone(s.Evaluators)
 	if s.Gate != nil {
 		s.Gate = new(*s.Gate)

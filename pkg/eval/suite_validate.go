@@ -62,6 +62,7 @@ func (s Suite) problems() []fault.Problem {
 	v.model("judge", s.Judge)
 	v.model("actor", s.Actor)
 	v.evaluators(s.Evaluators)
+	v.functions(s)
 	for i, e := range s.Evaluators {
 		v.require(e.Type != "latency" || s.Agent.Kind() != AgentRecorded, fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
 	}

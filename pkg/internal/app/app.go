@@ -3,6 +3,7 @@ package app
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -26,6 +27,10 @@ type Config struct {
 	Deployed bool
 	Projects map[string]deployment.Project
 	Rules    access.Rules
+	// Code lets suites that were read from a file run their code. It is set only where the command line is the sole caller.
+	Code bool
+	// Printed, unless nil, gets what that code prints.
+	Printed io.Writer
 	// ARNPrefix is what precedes "/projects/P/datasets/D" in a dataset's ARN.
 	ARNPrefix string
 	// KeepRuns is how long finished runs are kept; 0 is for ever.

@@ -6,6 +6,7 @@ import (
 	"evalgate/pkg/internal/runs/attempt"
 	"evalgate/pkg/internal/trace"
 	"evalgate/pkg/internal/trace/cloudwatch"
+	"evalgate/pkg/internal/trace/otlp"
 )
 
 // NewHarnesses gives attempts their adapters. It makes no call, and needs no store.
@@ -16,5 +17,8 @@ func NewHarnesses(c Config) *attempt.Harnesses {
 		Logs:     func(config aws.Config) trace.Logs { return cloudwatch.New(config) },
 		Deployed: c.Deployed,
 		Projects: c.Projects,
+		Listen:   otlp.Listen,
+		Code:     c.Code,
+		Printed:  c.Printed,
 	})
 }

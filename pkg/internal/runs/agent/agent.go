@@ -13,6 +13,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent/wire"
+	own "evalgate/pkg/internal/runs/function"
 )
 
 // ErrBusy means that AWS refused the turn before it reached the agent, so it may be sent again.
@@ -62,6 +63,8 @@ type Options struct {
 	Media model.Loader
 	// Models is called only for a plain model.
 	Models model.Connect
+	// Functions is used only by a code agent.
+	Functions *own.Host
 	// Requests and Replies, if set, get a copy of each body as it was sent and received.
 	Requests, Replies io.Writer
 }

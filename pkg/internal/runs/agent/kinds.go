@@ -22,6 +22,7 @@ var agentKinds = map[eval.AgentKind]Kind{
 	eval.AgentURL:      {Remote: true, validate: validateHTTP, open: over(newWeb)},
 	eval.AgentRuntime:  {Remote: true, NewSessionsPerSecond: NewSessionsPerSecond, validate: validateRuntime, open: over(newRuntime)},
 	eval.AgentLambda:   {Remote: true, validate: validateExchange, open: over(newFunction)},
+	eval.AgentCode:     {open: newCode},
 	eval.AgentModel:    {open: newModel},
 	eval.AgentRecorded: {open: newRecorded},
 	eval.AgentTarget:   {Remote: true, validate: unresolved, open: openTarget},

@@ -25,6 +25,9 @@ func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error)
 	if err != nil {
 		return suite, err
 	}
+	if suite, err = hs.admitFunctions(project, suite); err != nil {
+		return suite, err
+	}
 	if hs.config.Deployed {
 		if suite, err = (allowance{project, hs.config.Projects[project]}).admit(suite, evaluators); err != nil {
 			return suite, err

@@ -21,6 +21,7 @@ import (
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/runs/evaluator/registry"
+	"evalgate/pkg/internal/runs/function"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/trace"
 )
@@ -33,16 +34,24 @@ type Config struct {
 	Models model.Connect
 	// Logs returns the logs of an account, for an agent whose spans go there.
 	Logs func(aws.Config) trace.Logs
+	// Listen receives spans on this machine.
+	Listen trace.Listen
+	// Code lets suites that were read from a file run their code. Printed, unless nil, gets what that code prints.
+	Code    bool
+	Printed io.Writer
 	// Deployed limits each project's suites to what Projects lists.
 	Deployed bool
 	Projects map[string]deployment.Project
 }
 
 // Harnesses implements runner.Harnesses.
-type Harnesses struct{ config Config }
+type Harnesses struct {
+	config    Config
+	receivers receivers
+}
 
 // New makes no call.
-func New(config Config) *Harnesses { return &Harnesses{config} }
+func New(config Config) *Harnesses { return &Harnesses{config: config} }
 
 // state is what Prepare hands to Open.
 type state struct {
@@ -61,6 +70,8 @@ type harness struct {
 	evaluators []registry.Compiled
 	survey     evaluator.Survey
 	collector  *trace.Collector
+	functions  *function.Host
+	hooks      hooks
 	// calls and sessions are nil when there is no limit.
 	calls, sessions *rate.Limiter
 }
@@ -94,8 +105,11 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 	if h.evaluators, err = registry.CompileSuite(job.Suite); err != nil {
 		return nil, err
 	}
+	if h.functions, err = hs.host(ctx, job); err != nil {
+		return nil, err
+	}
 	for _, caller := range h.callers() {
-		if err := caller.Connect(ctx, evaluator.Services{AWS: hs.aws}); err != nil {
+		if err := caller.Connect(ctx, evaluator.Services{Functions: h.functions, AWS: hs.aws}); err != nil {
 			return nil, err
 		}
 	}
@@ -118,18 +132,14 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 	if err != nil {
 		return nil, err
 	}
-	options := agent.Options{AWS: hs.aws, Models: hs.config.Models, Media: job.Media, Requests: requests, Replies: replies}
+	options := agent.Options{Functions: h.functions, AWS: hs.aws, Models: hs.config.Models, Media: job.Media, Requests: requests, Replies: replies}
 	if h.agent, err = agent.New(ctx, spec, options); err != nil {
 		return nil, err
 	}
-	if spec.Traces != nil {
-		config, err := agent.Account(ctx, spec, hs.aws)
-		if err != nil {
-			return nil, err
-		}
-		h.collector = trace.NewCollector(hs.config.Logs(config), agent.LogGroups(spec), time.Duration(spec.Traces.Wait))
+	if h.hooks, err = openHooks(ctx, h.functions, job.Suite); err == nil && spec.Traces != nil {
+		h.collector, err = hs.collector(ctx, spec)
 	}
-	return h, nil
+	return h, err
 }
 
 func (hs *Harnesses) aws(ctx context.Context) (aws.Config, error) {
@@ -178,7 +188,7 @@ func (h *harness) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool, e
 	for i, t := range ts {
 		open[i] = h.awaitsTrace(t)
 	}
-	ready, err := h.collector.Collect(ctx, ts)
+	ready, err := h.collector.Await(ctx, ts)
 	if err != nil {
 		return nil, err
 	}

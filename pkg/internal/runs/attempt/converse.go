@@ -16,6 +16,7 @@ import (
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
+	"evalgate/pkg/internal/runs/function"
 	"evalgate/pkg/internal/runs/runner"
 )
 
@@ -25,9 +26,14 @@ const busyTries = 8
 // Converse implements runner.Harness.
 func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	if t.SessionID == "" {
-		// AgentCore Runtime wants 33 characters or more, and AgentCore Memory at most 100.
-		*t = eval.Transcript{SessionID: newID("evalgate-" + h.collector.Stamp()), UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC()}
+		h.startSession(t)
 	}
+	return h.betweenHooks(ctx, s, t, until)
+}
+
+// holdTurns is Converse for a transcript that has its session and its setup.
+func (h *harness) holdTurns(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
+	s.Setup = t.Setup
 	var lastStart time.Time
 	if !until.IsZero() {
 		lastStart = until.Add(-time.Duration(h.suite.Agent.Timeout))
@@ -53,6 +59,13 @@ func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Tran
 		_ = h.stopSession(ctx, t) // a session that is not stopped ends when it has been idle
 	}
 	return err
+}
+
+// startSession empties a transcript, but for what it has cost, and gives it a new session.
+func (h *harness) startSession(t *eval.Transcript) {
+	// AgentCore Runtime wants 33 characters or more, and AgentCore Memory at most 100.
+	session := newID("evalgate-" + h.collector.Stamp())
+	*t = eval.Transcript{SessionID: session, UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC(), Spend: t.Spend}
 }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
@@ -135,7 +148,7 @@ func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Excha
 		reply, err := h.send(ctx, call)
 		if !errors.Is(err, agent.ErrBusy) {
 			turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
-			if agent.KindOf(h.suite.Agent).Remote {
+			if agent.KindOf(h.suite.Agent).Remote || h.collector != nil {
 				turn.TraceID = call.TraceID
 			}
 			return reply, err
@@ -152,7 +165,9 @@ func (h *harness) send(ctx context.Context, call agent.Call) (agent.Reply, error
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reply, err := h.agent.Send(ctx, call)
-	if err != nil && ctx.Err() != nil {
+	if late, ok := errors.AsType[*function.TimeoutError](err); ok {
+		err = fmt.Errorf("%w%s", timedOut(timeout), late.Where)
+	} else if err != nil && ctx.Err() != nil {
 		err = timedOut(timeout)
 	}
 	return reply, err

@@ -16,7 +16,6 @@ import (
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
-	"evalgate/pkg/internal/trace"
 )
 
 // maxShownBytes is how much of a request or reply a diagnosis keeps.
@@ -44,6 +43,8 @@ type RawCall struct {
 // Diagnose tries the first selected scenario and stores nothing. Unlike a run, it goes on past a problem, to find the
 // next. An error means that it could not begin. progress is told of long waits.
 func (hs *Harnesses) Diagnose(ctx context.Context, job runner.Job, scenarios iter.Seq2[runner.Candidate, error], progress func(string)) (Diagnosis, error) {
+	ctx, end := hs.Scope(ctx)
+	defer end()
 	found, err := takeStock(job, scenarios)
 	if err != nil {
 		return Diagnosis{}, err
@@ -87,7 +88,9 @@ func (d *Diagnosis) attempt(ctx context.Context, h *harness, s dataset.Scenario,
 		return err
 	}
 	if h.awaitsTrace(t) {
-		progress("Waiting for the trace of session " + t.SessionID + ", which can take a few minutes")
+		if h.suite.Agent.Traces.Listen == "" {
+			progress("Waiting for the trace of session " + t.SessionID + ", which can take a few minutes")
+		}
 		if err := h.awaitTrace(ctx, t); err != nil {
 			return err
 		}
@@ -109,16 +112,12 @@ func (d *Diagnosis) attempt(ctx context.Context, h *harness, s dataset.Scenario,
 }
 
 func (h *harness) awaitTrace(ctx context.Context, t *eval.Transcript) error {
-	wait := time.Duration(h.suite.Agent.Traces.Wait)
-	if wait == 0 {
-		wait = trace.DefaultWait
-	}
 	for {
 		ready, err := h.Collect(ctx, []*eval.Transcript{t})
 		if err != nil || ready[0] {
 			return err
 		}
-		if err := retry.Sleep(ctx, wait/30); err != nil {
+		if err := retry.Sleep(ctx, h.collector.Pause()); err != nil {
 			return err
 		}
 	}

@@ -106,6 +106,9 @@ func (hs *Harnesses) probe(ctx context.Context, h *harness, found *stock) iter.S
 				return
 			}
 		}
+		if err := h.hooks.probe(ctx); err != nil && !yield(err) {
+			return
+		}
 		for _, caller := range h.callers() {
 			if err := caller.Probe(ctx); err != nil && !yield(err) {
 				return

@@ -18,7 +18,8 @@ import (
 func (h *harness) Score(
 	ctx context.Context, s dataset.Scenario, t eval.Transcript, kept []eval.Score, until time.Time,
 ) ([]eval.Score, eval.Spend, error) {
-	on := evaluator.Subject{Scenario: s, Transcript: t, HasTools: agent.HasTools(h.suite.Agent), Survey: &h.survey, Panel: h.panel}
+	s.Setup = t.Setup
+	on := evaluator.Subject{Scenario: s, Transcript: t, HasTools: h.hasTools(t), Survey: &h.survey, Panel: h.panel}
 	inTime, cancel := within(ctx, until)
 	defer cancel()
 	var scores []eval.Score
@@ -48,6 +49,11 @@ func (h *harness) Score(
 		return nil, spend, nil
 	}
 	return scores, spend, nil
+}
+
+// hasTools reports whether the agent has a source of tool calls. A function shows that it has by returning some.
+func (h *harness) hasTools(t eval.Transcript) bool {
+	return agent.HasTools(h.suite.Agent) || h.suite.Agent.Code != "" && len(t.Calls()) > 0
 }
 
 // callers returns the evaluators that call something other than the judge.

@@ -70,6 +70,9 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 	if !job.ScoreOnly {
 		s.unfilled = agent.Placeholders(job.Suite.Agent)
 	}
+	if job.Suite.Setup != nil {
+		s.unfilled = slices.DeleteFunc(s.unfilled, placeholder.IsSetup)
+	}
 	when := newWhenKeys(job.Suite.Evaluators)
 	first := true
 	for candidate, err := range scenarios {
@@ -144,6 +147,9 @@ func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
 			return fault.New(fault.Invalid, "scenario %q is scored by %s, and %w", scenario.ID, e.Spec.Name, err)
 		}
 	}
+	if err := requireHooks(e, suite); err != nil {
+		return err
+	}
 	s.Judge = s.Judge || e.Needs.Judge
 	switch {
 	case e.Needs.Judge && suite.Judge == nil:
@@ -152,7 +158,7 @@ func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
 		return nil
 	case suite.Agent.Model != "":
 		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and a plain model makes none; call an agent%s", scenario.ID, e.Spec.Name, otherwise)
-	case !agent.HasTools(suite.Agent):
+	case !agent.HasTools(suite.Agent) && suite.Agent.Code == "": // a function may return them
 		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs the agent's tool calls; set agent.tools (a JSONPath into the reply, "+
 			"%q for Strands events, or a recording's column) or agent.traces%s", scenario.ID, e.Spec.Name, agent.ToolsFromStream, otherwise)
 	}

@@ -10,6 +10,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/model"
+	"evalgate/pkg/internal/runs/function"
 )
 
 // Evaluator scores conversations. It is safe for concurrent use.
@@ -126,6 +127,8 @@ type Caller interface {
 type Services struct {
 	// AWS loads the configuration, so an evaluator that does not use AWS leaves it alone.
 	AWS func(context.Context) (aws.Config, error)
+	// Functions calls the user's own.
+	Functions *function.Host
 }
 
 // Survey is what evaluators learned from all of a dataset's scenarios. The zero value is ready, and it survives JSON.

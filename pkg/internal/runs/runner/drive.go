@@ -14,6 +14,11 @@ import (
 // Drive takes a run through its steps in this process, as the state machine does on AWS.
 // If ctx ends first, the run stays unfinished and a later Drive resumes it.
 func (r *Runner) Drive(ctx context.Context, ref Ref) error {
+	if scoper, ok := r.Harnesses.(Scoper); ok {
+		var end func()
+		ctx, end = scoper.Scope(ctx)
+		defer end()
+	}
 	var lanes int
 	err := store.Retry(ctx, func() (err error) {
 		lanes, err = r.Plan(ctx, ref)

@@ -15,10 +15,13 @@ import (
 // Resume makes sure that something is driving a run, if it has not finished.
 func (r *Runner) Resume(ctx context.Context, t catalog.Target, id string) (eval.Run, error) {
 	rec, err := r.find(ctx, t, id)
-	if err == nil && rec.running() {
-		err = r.Driver.Start(ctx, rec.ref())
+	if err != nil || !rec.running() {
+		return rec.Run, err
 	}
-	return rec.Run, err
+	if err := r.mayDrive(ctx, rec); err != nil {
+		return rec.Run, err
+	}
+	return rec.Run, r.Driver.Start(ctx, rec.ref())
 }
 
 // Cancel asks a run to stop. It then finishes with the results it has, and the verdict error.

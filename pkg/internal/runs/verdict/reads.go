@@ -106,6 +106,9 @@ func (r readValues) addMetadata() {
 }
 
 func (r readValues) ofAgent(suite eval.Suite) {
+	if suite.Agent.Code != "" || suite.Setup != nil || suite.Teardown != nil {
+		r.addMetadata()
+	}
 	for _, template := range append(slices.Collect(maps.Values(suite.Agent.Headers)), suite.Agent.System, suite.Agent.URL) {
 		r.add(fieldsIn(suite, template)...)
 	}

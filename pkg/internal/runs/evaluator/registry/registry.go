@@ -8,6 +8,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/runs/evaluator/check"
+	"evalgate/pkg/internal/runs/evaluator/custom"
 	"evalgate/pkg/internal/runs/evaluator/judge"
 )
 
@@ -23,6 +24,9 @@ var types = withReadyRubrics(map[string]evaluator.Compiler{
 	"latency":         check.Latency,
 	"pii":             check.PII,
 	"cel":             check.CEL,
+
+	"code": custom.Compile,
+	"http": custom.Compile,
 
 	judge.Assertions:    judge.Compile,
 	judge.Correctness:   judge.Compile,
@@ -55,6 +59,9 @@ func CompileSuite(suite eval.Suite) ([]Compiled, error) {
 	var all []Compiled
 	for _, spec := range Specs(suite) {
 		compiled, err := Compile(spec)
+		if err == nil {
+			compiled, err = withSetup(compiled, suite)
+		}
 		if err != nil {
 			return nil, err
 		}
