@@ -31,6 +31,9 @@ func received(exchange eval.Exchange) []part {
 	if exchange.Reasoning != "" {
 		parts = append(parts, part{"the reply's reasoning", exchange.Reasoning})
 	}
+	for _, other := range exchange.Readings {
+		parts = append(parts, part{"another reading of the reply", other})
+	}
 	return parts
 }
 

@@ -38,8 +38,13 @@ func (c *check) equals(want json.RawMessage, r reply) eval.Score {
 		a, b := c.canonical(spelled), c.canonical(strings.TrimSpace(one.text))
 		return ok && (a == b || sameDocument(a, b))
 	}
-	if is(reading{text: got}) || c.Not && slices.ContainsFunc(readings(got), is) {
+	if is(reading{text: got}) {
 		return decided(!c.Not, "the reply is %q", excerpt(got))
+	}
+	if c.Not {
+		if where := r.find(is); where != "" {
+			return failed("%s reads as %q", where, excerpt(wanted))
+		}
 	}
 	return decided(c.Not, "the reply is %q, not %q", excerpt(got), excerpt(wanted))
 }
