@@ -31,8 +31,9 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 		"json":       func(value json.RawMessage) string { return clip(maxTextShown, jsonval.Text(value)) },
 		"at":         position,
 		"agreements": Agreements, "disagreements": Disagreements,
-		"bands":   bands,
-		"columns": columns,
+		"breakdowns": breakdowns,
+		"bands":      bands,
+		"columns":    columns,
 		"titled": func(title string, slices []eval.Slice) any {
 			return struct {
 				Title  string

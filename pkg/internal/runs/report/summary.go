@@ -32,13 +32,16 @@ func Summarize(ctx context.Context, source Source, run eval.Run, most int) (Summ
 	}, nil
 }
 
-// tables returns the tables about the evaluators that have any rows, with up to most disagreements.
+// tables returns the tables about the evaluators that have any rows, with up to most disagreements, classes and confusions.
 func (o overview) tables(most int) [][][]string {
 	all := [][][]string{
 		sliceTable("Evaluator", o.Evaluators),
 		EvaluatorChanges(o.Comparison),
 		Agreements(o.Agreement),
 		Disagreements(o.Agreement, most),
+	}
+	for _, b := range breakdowns(o.Run, most) {
+		all = append(all, b.Figures, b.Classes, b.Confusions)
 	}
 	return slices.DeleteFunc(all, func(rows [][]string) bool { return len(rows) == 0 })
 }
