@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
+	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 
 	"evalgate/infra"
@@ -56,7 +57,7 @@ func addPipelineParts(stack awscdk.Stack, props infra.Props, gate awslambda.IFun
 	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Actions: &[]*string{new("lambda:ListFunctions")}, Resources: &[]*string{new("*")},
 	}))
-	cdknag.NagSuppressions_AddResourceSuppressions(&[]any{bucket, role}, &[]*cdknag.NagPackSuppression{
+	cdknag.NagSuppressions_AddResourceSuppressions(&[]constructs.IConstruct{bucket, role}, &[]*cdknag.NagPackSuppression{
 		{Id: new("AwsSolutions-S1"), Reason: new("The bucket holds one example suite, for the length of a smoke test.")},
 		{Id: new("AwsSolutions-IAM5"), Reason: new("The role reaches that bucket and the example's gate, for the length of a smoke test.")},
 	}, new(true))
