@@ -95,6 +95,7 @@ func changedEvaluators(old, given []eval.Evaluator) []string {
 
 // withScoringOf returns the suite that held the conversations, with the settings of given that need no new ones.
 func withScoringOf(given, held eval.Suite) eval.Suite {
+	held = inFolder(held, given.Folder)
 	held.Name, held.Evaluators, held.Gate = given.Name, given.Evaluators, given.Gate
 	held.Judge, held.Prices, held.Budget = given.Judge, given.Prices, given.Budget
 	held.Concurrency, held.Deadline = given.Concurrency, given.Deadline
@@ -110,7 +111,7 @@ func withTruthOf(given, held dataset.Roles) dataset.Roles {
 // notApplied has a note for each setting of given that the rescore does not take.
 func notApplied(given, applied eval.Suite, columns dataset.Roles) []string {
 	settings := differing("columns.", given.Columns, columns)
-	given.Dataset, given.Columns = applied.Dataset, applied.Columns
+	given.Dataset, given.Columns, given.Folder = applied.Dataset, applied.Columns, applied.Folder
 	var notes []string
 	for _, setting := range append(differing("", given, applied), settings...) {
 		notes = append(notes, fmt.Sprintf("the suite's %s setting differs from the run's and was not applied, as a rescore holds no new conversations", setting))
