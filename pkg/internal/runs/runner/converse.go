@@ -11,6 +11,7 @@ import (
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
+	"evalgate/pkg/internal/trace"
 )
 
 const maxRestarts = 2
@@ -24,6 +25,10 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 	defer running.Wait()
 	cursor, claims := w.snapshot.Cursor(), claims{worker: w, ready: resumed}
 	for claims.remain() && w.takeSlot(ctx) {
+		if !w.awaitRoomForSession(ctx) {
+			w.freeSlot()
+			break
+		}
 		p, err := claims.peek(ctx)
 		var scenario dataset.Scenario
 		if err == nil {
@@ -34,9 +39,14 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 			break
 		}
 		claims.begin(ctx)
+		w.sessions.Add(1)
 		running.Go(func() {
 			defer w.freeSlot()
-			if o, ok := w.attempt(ctx, scenario, p); ok {
+			o, ok := w.attempt(ctx, scenario, p)
+			if o.result != nil {
+				w.sessions.Add(-1)
+			}
+			if ok {
 				out.add(o)
 			}
 		})
@@ -104,14 +114,14 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 	}
 	switch {
 	case errors.Is(err, ErrLater):
-		w.paused.Store(true)
+		w.putOff.Store(true)
 		w.tallies.Lock()
 		defer w.tallies.Unlock()
 		w.checkpoint = append(w.checkpoint, p)
 		return o, false
 	case err != nil:
 		return w.fatal(ctx, s, p, err)
-	case w.order.Suite.Agent.Traces != nil && p.Transcript.Stop != eval.StopError:
+	case w.order.Suite.Agent.Traces != nil && (p.Transcript.Stop != eval.StopError || trace.Awaited(&p.Transcript)):
 		return waiting(p), true
 	}
 	return w.score(ctx, s, p)

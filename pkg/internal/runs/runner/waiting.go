@@ -71,6 +71,9 @@ func (w *worker) scoreBatch(ctx context.Context, records []store.Doc[waitRecord]
 				if o, scored := w.score(ctx, scenario, p); scored {
 					outcomes[i] = o
 				}
+				if outcomes[i].result != nil {
+					w.sessions.Add(-1)
+				}
 			})
 		}
 	}

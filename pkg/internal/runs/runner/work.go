@@ -51,6 +51,10 @@ type worker struct {
 	// paused is set when nothing new should begin in this invocation.
 	paused     atomic.Bool
 	progressed atomic.Bool
+	// putOff is set when no conversation should begin. Those that have ended are still scored, which frees their sessions.
+	putOff atomic.Bool
+	// sessions counts the conversations that have begun and have no result yet.
+	sessions atomic.Int64
 
 	tallies    sync.Mutex
 	cost       float64
@@ -131,6 +135,7 @@ func (w *worker) work(ctx context.Context) (Step, error) {
 	active, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	w.stop = stop
+	w.sessions.Store(int64(w.state().Waiting))
 	if !w.until.IsZero() {
 		defer time.AfterFunc(time.Until(w.until), func() { stop(errOutOfTime) }).Stop()
 	}
@@ -251,8 +256,9 @@ func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
 		return Step{Done: err == nil}, err
 	case w.overBudget():
 		return Step{}, w.abort(ctx, fmt.Sprintf("the run stopped at its budget of $%g; raise `budget`, or use `evalgate run retry %s` to spend as much again on the rest", w.order.Suite.Budget, w.task.Run))
-	case s.Idle > maxIdle && w.paused.Load():
-		return Step{}, w.abort(ctx, "the run got nowhere for half an hour, because a model kept throttling or no turn fits a worker's time; lower `concurrency` or `timeout`, or raise the model's quota")
+	case s.Idle > maxIdle && (w.paused.Load() || w.putOff.Load()):
+		return Step{}, w.abort(ctx, "the run got nowhere for half an hour, because a model or the agent kept throttling, or no turn fits a worker's time; "+
+			"lower `concurrency`, `max_sessions` or `timeout`, or raise the quota")
 	case s.Idle == 0 && !w.until.IsZero() && time.Until(w.until) < time.Duration(w.order.Suite.Agent.Timeout):
 		return Step{}, nil // only time ran out, and the next invocation has more
 	default:
