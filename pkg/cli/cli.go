@@ -78,6 +78,7 @@ func (a *app) fail(err error) exit {
 	if errors.Is(err, context.Canceled) {
 		err = fault.New(fault.Unavailable, "interrupted")
 	}
+	err = a.explainFullDisk(err)
 	a.note("evalgate: %v", err)
 	code := fault.CodeOf(err)
 	if a.json && !a.printed {
@@ -124,6 +125,7 @@ Exit codes: 0 passed or done; 1 the gate failed, or rows were skipped; 2 bad usa
 	tree := commandTree{root, datasets, runs}
 	for _, add := range []func(commandTree){
 		a.addTransfer, a.addInit, a.addReport, a.addDoctor, a.addGrow, a.addPolicy, a.addPipeline, a.addServe, a.addManaged,
+		a.addErasure,
 	} {
 		add(tree)
 	}

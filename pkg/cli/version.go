@@ -43,9 +43,17 @@ func (a *app) datasetVersions() *cobra.Command {
 		func(ctx context.Context, c *client.Client, args []string) error {
 			return printList(a, c.Versions(ctx, args[0]), 0, "VERSION\tLABEL\tITEMS\tPUBLISHED\tAUTHOR\tDIGEST\tNOTE", "No versions. `evalgate dataset publish` makes one.",
 				func(v dataset.Version) []string {
-					return []string{strconv.Itoa(v.Number), v.Label, strconv.Itoa(v.Items), when(v.CreatedAt), v.Author, shorten(v.Digest, 19), shorten(v.Note, 60)}
+					return []string{strconv.Itoa(v.Number), v.Label, strconv.Itoa(v.Items), when(v.CreatedAt), v.Author, shorten(v.Digest, 19), versionNote(v)}
 				})
 		})
+}
+
+func versionNote(v dataset.Version) string {
+	note := shorten(v.Note, 60)
+	for _, e := range v.Erasures {
+		note += fmt.Sprintf(" [%d erased by %s, %s: %s; was %.19s]", e.Items, e.Author, when(e.Time), shorten(e.Reason, 60), e.FormerDigest)
+	}
+	return note
 }
 
 func (a *app) datasetDiff() *cobra.Command {

@@ -17,6 +17,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
@@ -125,7 +126,7 @@ func repeat(ctx context.Context, attempt func() error) error {
 	err := retry.Outage(tries).Do(ctx, func() (bool, error) {
 		err := attempt()
 		code := fault.CodeOf(err)
-		return code == fault.Unavailable || code == fault.Internal, err
+		return (code == fault.Unavailable || code == fault.Internal) && !errors.Is(err, disk.ErrFull), err
 	})
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()

@@ -70,10 +70,11 @@ func wire(ctx context.Context) (*wiring, error) {
 		return nil, fmt.Errorf("load the AWS configuration: %w", err)
 	}
 	w := &wiring{settings: s, aws: cfg}
+	blobs := s3.New(cfg, s.Bucket)
 	c := app.Config{
 		Store: store.Store{
 			Records: dynamo.New(cfg, map[store.Table]string{store.Drafts: s.DraftsTable, store.Versions: s.VersionsTable, store.Runs: s.RunsTable}),
-			Blobs:   s3.New(cfg, s.Bucket),
+			Blobs:   blobs, Shredder: blobs,
 		},
 		AWS:      func(context.Context) (aws.Config, error) { return cfg, nil },
 		Deployed: true, Projects: s.Projects, Rules: accessRules(s.Rules), ARNPrefix: s.API,

@@ -101,7 +101,7 @@ type Publication struct {
 	Note  string `json:"note,omitempty"`
 }
 
-// Version is an immutable snapshot of a draft. Number is 0 when it describes the draft itself.
+// Version is a snapshot of a draft, which only an erasure changes. Number is 0 when it describes the draft itself.
 type Version struct {
 	Dataset string `json:"dataset"`
 	Number  int    `json:"version"`
@@ -112,6 +112,8 @@ type Version struct {
 	Revision  int64     `json:"revision"`
 	Author    string    `json:"author"`
 	CreatedAt time.Time `json:"created_at"`
+	// Erasures has those that changed the version, oldest first.
+	Erasures []Erasure `json:"erasures,omitempty"`
 }
 
 // LogEntry records one write to a dataset.

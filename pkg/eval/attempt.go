@@ -37,6 +37,8 @@ type Attempt struct {
 	Restarts  int   `json:"restarts,omitempty"`
 	LatencyMS int64 `json:"latency_ms"`
 	Spend     Spend `json:"spend,omitzero"`
+	// Erased reports that an erasure removed the scenario's id, the transcript and every reason.
+	Erased bool `json:"erased,omitempty"`
 	// Transcript is present only when it was asked for.
 	Transcript *Transcript `json:"transcript,omitempty"`
 }

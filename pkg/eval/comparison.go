@@ -12,6 +12,8 @@ type ScenarioResult struct {
 	Reads map[string]string `json:"reads,omitempty"`
 	Tally
 	MustPass bool `json:"must_pass,omitempty"`
+	// Erased reports that only the outcomes are left. Such a scenario is in no comparison.
+	Erased bool `json:"erased,omitempty"`
 	// Slices are the scenario's metadata values, as "key=value".
 	Slices []string `json:"slices,omitempty"`
 	// Evaluators has an entry for each that applies to the scenario, once the run has finished.

@@ -63,6 +63,8 @@ type Run struct {
 	Scenarios int `json:"scenarios"`
 	Trials    int `json:"trials"`
 	Attempts  int `json:"attempts"`
+	// Erased counts the scenarios whose ids and text an erasure has since removed. The figures still include them.
+	Erased int `json:"erased,omitempty"`
 	Summary
 	Setup
 	// Rescoring says what a rescore made of the version, columns and agent that it was given, where they differ from its parent's.

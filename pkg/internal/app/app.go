@@ -93,5 +93,6 @@ func New(c Config) *Services {
 	s.addTransfer()
 	s.addGrow()
 	s.addPipeline()
+	s.addErasure()
 	return s
 }

@@ -4,6 +4,7 @@ package local
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"evalgate/pkg/internal/app"
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/front/api"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
 	"evalgate/pkg/internal/store/sqlite"
@@ -42,7 +44,9 @@ type Local struct {
 // Open opens the data folder dir. Each of adjust may change the configuration.
 func Open(dir string, adjust ...func(*app.Config)) (*Local, error) {
 	db, err := sqlite.Open(dir)
-	if err != nil {
+	if errors.Is(err, disk.ErrFull) {
+		return nil, disk.FullSo(dir, "the data folder could not be opened and nothing was written")
+	} else if err != nil {
 		return nil, fault.New(fault.Unavailable, "%w; check EVALGATE_HOME", err)
 	}
 	l := &Local{db: db}

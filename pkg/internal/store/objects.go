@@ -40,7 +40,7 @@ func Sum(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// PutBytes stores content under a new key in a folder that ends in a slash.
+// PutBytes stores content under a new key that starts with folder.
 func (s Store) PutBytes(ctx context.Context, folder string, content []byte) (Object, error) {
 	object := Object{Key: folder + NewID(), Sum: Sum(content)}
 	if err := s.Blobs.Put(ctx, object.Key, bytes.NewReader(compressor().EncodeAll(content, nil))); err != nil {
@@ -90,12 +90,9 @@ func GetObject[T any](ctx context.Context, s Store, object Object) (T, error) {
 
 // DeleteFolder removes every blob under a prefix that ends in a slash, and returns how many there were.
 func (s Store) DeleteFolder(ctx context.Context, folder string) (int, error) {
-	var keys []string
-	for blob, err := range s.Blobs.List(ctx, folder) {
-		if err != nil {
-			return 0, err
-		}
-		keys = append(keys, blob.Key)
+	keys, err := s.Keys(ctx, folder)
+	if err != nil {
+		return 0, err
 	}
 	return len(keys), s.Blobs.Delete(ctx, keys...)
 }

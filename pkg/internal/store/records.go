@@ -28,6 +28,8 @@ const (
 type Store struct {
 	Records Records
 	Blobs   Blobs
+	// Shredder is needed only by erasures.
+	Shredder Shredder
 }
 
 // Doc is a decoded record. One with an empty Tag is not stored yet.

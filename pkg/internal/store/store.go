@@ -42,6 +42,8 @@ type Record struct {
 	Key  Key
 	Tag  string
 	Data []byte
+	// Expiring reports that it was written with an expiry. Only List sets it.
+	Expiring bool
 }
 
 // AnyTag as a Write's Expect makes the write unconditional.
@@ -96,6 +98,13 @@ type Blobs interface {
 	List(ctx context.Context, prefix string) iter.Seq2[BlobInfo, error]
 	// Delete ignores keys that are missing.
 	Delete(ctx context.Context, keys ...string) error
+}
+
+// Shredder removes what a store keeps of deleted data.
+type Shredder interface {
+	// Shred leaves no copy of the blobs that were deleted under these prefixes, which end in a slash.
+	// It does the same for deleted and replaced records, as far as the store can.
+	Shred(ctx context.Context, folders ...string) error
 }
 
 // Linker is met by a Blobs that clients can reach directly, so that files bypass the API.

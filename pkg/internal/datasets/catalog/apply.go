@@ -76,7 +76,7 @@ func (c *Catalog) Apply(ctx context.Context, t Target, stage *Stage, m Merge) (A
 		}
 		base := current
 		if base.Version.Items > 0 && base.Version.Key != stage.layout.Key && stage.layout.Key != "" && m.Mode != dataset.Replace {
-			// The merge reads these chunks back, so even a dry run stores them; the sweep collects them.
+			// The merge reads these chunks back, so even a dry run stores them for a while.
 			if base, _, err = rewrite(ctx, current, d.next(), &uploads{}, stage.layout, nil); err != nil {
 				return Applied{}, err
 			}
@@ -105,7 +105,7 @@ func (d *draft) openForMerge(ctx context.Context, uid string, layout dataset.Lay
 	if m.Create != nil {
 		spec := *m.Create
 		spec.Layout = layout
-		return &Snapshot{store: d.catalog.Store, Pin: Pin{UID: uid}}, d.create(ctx, uid, spec)
+		return &Snapshot{store: d.store, Pin: Pin{UID: uid}}, d.create(ctx, uid, spec)
 	}
 	if now := fingerprint(d.Dataset.Layout); now != fingerprint(m.Base) && now != fingerprint(layout) {
 		return nil, fault.New(fault.Conflict, "the columns of %q changed while the items were being read; nothing was written, so try again", d.target.Name)
@@ -114,7 +114,11 @@ func (d *draft) openForMerge(ctx context.Context, uid string, layout dataset.Lay
 }
 
 func (d *draft) open(ctx context.Context) (*Snapshot, error) {
-	return d.catalog.Open(ctx, Pin{d.Dataset.UID, d.Manifest})
+	s, err := d.catalog.Open(ctx, Pin{d.Dataset.UID, d.Manifest})
+	if err == nil {
+		s.store = d.store
+	}
+	return s, err
 }
 
 // MaxBatchItems bounds the items, and the deletions, of one Batch.

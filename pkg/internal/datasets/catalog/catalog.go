@@ -62,6 +62,10 @@ type head struct {
 	// The last revisions that restored a version and that removed an item, for recognising old exports.
 	RestoredAt int64 `json:"restored_at,omitempty"`
 	RemovedAt  int64 `json:"removed_at,omitempty"`
+	// Purges counts the times that an erasure deleted every unreferenced chunk, even those of writes under way.
+	Purges int `json:"purges,omitempty"`
+	// Backup is the checksum of the backup that the dataset was restored from.
+	Backup string `json:"backup,omitempty"`
 }
 
 const (
@@ -169,7 +173,7 @@ func (c *Catalog) Create(ctx context.Context, t Target, spec dataset.Spec) (data
 		if err := d.create(ctx, uid, spec); err != nil {
 			return dataset.Dataset{}, err
 		}
-		empty, err := newBuilder(ctx, &Snapshot{store: c.Store, Pin: Pin{UID: uid}}, d.next(), nil).finish(d.Dataset.Layout)
+		empty, err := newBuilder(ctx, &Snapshot{store: d.store, Pin: Pin{UID: uid}}, d.next(), nil).finish(d.Dataset.Layout)
 		if err != nil {
 			return dataset.Dataset{}, err
 		}

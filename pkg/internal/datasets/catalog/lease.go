@@ -98,3 +98,21 @@ func (c *Catalog) InTurn(ctx context.Context, t Target, purpose string, work fun
 	}
 	return work()
 }
+
+func writeLeaseKey(t Target) store.Key {
+	return store.Key{Table: store.Drafts, Partition: "lease", Sort: t.Path()}
+}
+
+type aloneKey struct{}
+
+// Alone runs work while other writers of the dataset wait. Writes with work's context do not.
+func (c *Catalog) Alone(ctx context.Context, t Target, work func(context.Context) error) error {
+	turn := lease{catalog: c, key: writeLeaseKey(t)}
+	defer turn.release(ctx)
+	if err := turn.await(ctx, true); err != nil {
+		return err
+	}
+	return work(context.WithValue(ctx, aloneKey{}, t.Path()))
+}
+
+func isAlone(ctx context.Context, t Target) bool { return ctx.Value(aloneKey{}) == t.Path() }

@@ -31,7 +31,10 @@ type Pin struct {
 	Manifest store.Object `json:"manifest"`
 }
 
-func (p Pin) folder() string { return "data/" + p.UID + "/" }
+// Folder is where the chunks, pages and manifests of the dataset with a UID are stored.
+func Folder(uid string) string { return "data/" + uid + "/" }
+
+func (p Pin) folder() string { return Folder(p.UID) }
 
 // Snapshot is the items of one version or draft revision. It never changes.
 type Snapshot struct {

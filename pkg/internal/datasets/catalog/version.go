@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"evalgate/pkg/dataset"
@@ -104,7 +105,7 @@ func (c *Catalog) Publish(ctx context.Context, t Target, p dataset.Publication) 
 			label.Value = v.Number
 			d.writes = append(d.writes, label.Put())
 		}
-		d.addVersion(record)
+		d.addVersion(record, "")
 		if c.Events != nil {
 			d.event = new(c.Events.VersionPublished(c.describe(d.head), *v))
 		}
@@ -112,25 +113,28 @@ func (c *Catalog) Publish(ctx context.Context, t Target, p dataset.Publication) 
 	})
 }
 
-func (d *draft) addVersion(record versionRecord) {
+// addVersion takes the tag of the record that it replaces, or "".
+func (d *draft) addVersion(record versionRecord, replaces string) {
 	number := record.Version.Number
 	d.LastVersion = max(d.LastVersion, number)
-	if number > d.Dataset.LatestVersion {
+	if number >= d.Dataset.LatestVersion {
 		d.Dataset.LatestVersion, d.LatestDigest = number, record.Version.Digest
 	}
 	d.detail = fmt.Sprintf("version %d", number)
-	d.writes = append(d.writes, store.Put(versionKey(d.Dataset.UID, number), "", record))
+	d.writes = append(d.writes, store.Put(versionKey(d.Dataset.UID, number), replaces, record))
 }
 
 // Adopt publishes the draft as a copy of another catalog's version, under the same number.
+// It replaces a copy that was made before an erasure.
 func (c *Catalog) Adopt(ctx context.Context, t Target, original dataset.Version) error {
 	_, err := write(ctx, c, t, operation{action: "copy"}, func(d *draft) (struct{}, error) {
 		if d.Dataset.Digest != original.Digest {
 			return struct{}{}, fault.New(fault.Conflict, "the copy of %s does not have the original's digest; try again", original.Ref())
 		}
 		doc, err := store.GetOrZero[versionRecord](ctx, c.Store, versionKey(d.Dataset.UID, original.Number))
-		if d.unchanged = doc.Tag != ""; !d.unchanged {
-			d.addVersion(versionRecord{original, d.Manifest})
+		outdated := func(e dataset.Erasure) bool { return e.FormerDigest == doc.Value.Version.Digest }
+		if d.unchanged = doc.Tag != "" && !slices.ContainsFunc(original.Erasures, outdated); !d.unchanged {
+			d.addVersion(versionRecord{original, d.Manifest}, doc.Tag)
 		}
 		return struct{}{}, err
 	})

@@ -9,6 +9,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/store"
 )
@@ -29,6 +30,8 @@ type draft struct {
 	catalog *Catalog
 	target  Target
 	now     time.Time
+	// store is for the write's new objects, which are removed if it is refused.
+	store store.Store
 
 	detail    string
 	unchanged bool
@@ -44,6 +47,10 @@ func (d *draft) point(s *Snapshot) {
 	d.Manifest, d.Dataset.Layout, d.Dataset.Contents = s.Manifest, s.Version.Layout, s.Version.Contents
 }
 
+const receiptLife = 24 * time.Hour
+
+func receiptPartition(t Target) string { return "receipt#" + t.Path() }
+
 // receipt is what an idempotency key remembers.
 type receipt[R any] struct {
 	Request string `json:"request"`
@@ -52,29 +59,50 @@ type receipt[R any] struct {
 
 // write runs change on the dataset's record and commits the result, starting over if another write gets in first.
 func write[R any](ctx context.Context, c *Catalog, t Target, op operation, change func(*draft) (R, error)) (R, error) {
-	turn := lease{catalog: c, key: store.Key{Table: store.Drafts, Partition: "lease", Sort: t.Path()}}
+	turn := lease{catalog: c, key: writeLeaseKey(t)}
 	defer turn.release(ctx)
-	for try := 0; ; try++ {
-		// A write that has lost one race asks the others to wait, so a stream of small ones cannot starve it.
-		if err := turn.await(ctx, try > 0); err != nil {
-			return *new(R), err
+	w := &writing{operation: op, blobs: &written{Blobs: c.Store.Blobs}}
+	defer func() {
+		if !w.mayHaveLanded {
+			w.blobs.discard(ctx)
 		}
-		result, err := tryWrite(ctx, c, t, op, change)
+	}()
+	for ; ; w.tries++ {
+		// A write that has lost one race asks the others to wait, so a stream of small ones cannot starve it.
+		if !isAlone(ctx, t) {
+			if err := turn.await(ctx, w.tries > 0); err != nil {
+				return *new(R), err
+			}
+		}
+		result, err := tryWrite(ctx, c, t, w, change)
 		if !errors.Is(err, store.ErrConflict) {
 			return result, err
 		}
 	}
 }
 
-func tryWrite[R any](ctx context.Context, c *Catalog, t Target, op operation, change func(*draft) (R, error)) (result R, err error) {
+// writing is what a write keeps from one try to the next.
+type writing struct {
+	operation
+	tries int
+	blobs *written
+	// purges is the dataset's at the first try.
+	purges        int
+	mayHaveLanded bool
+}
+
+func tryWrite[R any](ctx context.Context, c *Catalog, t Target, op *writing, change func(*draft) (R, error)) (result R, err error) {
 	doc, err := c.read(ctx, t)
 	if err != nil {
 		return result, err
 	}
+	if op.tries == 0 {
+		op.purges = doc.Value.Purges
+	}
 	request := op.action + " " + store.Sum([]byte(op.request))
 	var earlier store.Doc[receipt[R]]
 	if t.Key != "" {
-		key := store.Key{Table: store.Drafts, Partition: "receipt#" + t.Path(), Sort: t.receiptID(ctx)}
+		key := store.Key{Table: store.Drafts, Partition: receiptPartition(t), Sort: t.receiptID(ctx)}
 		if earlier, err = store.GetOrZero[receipt[R]](ctx, c.Store, key); err != nil {
 			return result, err
 		}
@@ -86,11 +114,13 @@ func tryWrite[R any](ctx context.Context, c *Catalog, t Target, op operation, ch
 		return earlier.Value.Result, nil
 	case !doc.Value.Exists && !op.creates:
 		return result, notFound(t)
+	case op.purges != doc.Value.Purges:
+		return result, fault.New(fault.Unavailable, "items were erased from %q during this write, so nothing was written; try again", t.Name)
 	case t.IfMatch != 0 && t.IfMatch != doc.Value.Dataset.Revision:
 		return result, fault.New(fault.Stale, "the draft of %q is at revision %d, not %d: someone changed it; read it again and redo your change", t.Name, doc.Value.Dataset.Revision, t.IfMatch)
 	}
 
-	d := &draft{head: doc.Value, catalog: c, target: t, now: c.Now().UTC()}
+	d := &draft{head: doc.Value, catalog: c, target: t, now: c.Now().UTC(), store: store.Store{Records: c.Store.Records, Blobs: op.blobs}}
 	d.Dataset.UpdatedAt = d.now
 	if result, err = change(d); err != nil {
 		return result, err
@@ -107,12 +137,14 @@ func tryWrite[R any](ctx context.Context, c *Catalog, t Target, op operation, ch
 	}
 	if t.Key != "" {
 		earlier.Value = receipt[R]{request, result}
-		writes = append(writes, earlier.Put().Until(time.Now().Add(24*time.Hour)))
+		writes = append(writes, earlier.Put().Until(time.Now().Add(receiptLife)))
 	}
 	if len(writes) == 0 {
 		return result, nil
 	}
-	if err = c.Store.Commit(ctx, writes...); err == nil && d.event != nil {
+	err = c.Store.Commit(ctx, writes...)
+	op.mayHaveLanded = !d.unchanged && !errors.Is(err, store.ErrConflict) && !errors.Is(err, disk.ErrFull)
+	if err == nil && d.event != nil {
 		c.Events.Deliver(ctx, *d.event)
 	}
 	return result, err

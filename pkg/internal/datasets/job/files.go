@@ -75,6 +75,7 @@ func (s *Service) Put(ctx context.Context, t catalog.Target, file string, conten
 	if err != nil {
 		return err
 	}
+	noteFile(ctx, key)
 	return s.Store.Blobs.Put(ctx, key, content)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"evalgate/pkg/dataset"
@@ -45,6 +46,8 @@ type Service struct {
 	Now   func() time.Time
 
 	handlers map[string]handler
+	// unrecorded has, by Ref, the dataset.Job of each that ended here while the disk was too full to say so.
+	unrecorded sync.Map
 }
 
 type handler func(ctx context.Context, task *Task, input json.RawMessage) (json.RawMessage, error)
@@ -133,6 +136,9 @@ func (s *Service) Get(ctx context.Context, t catalog.Target, id string) (dataset
 	r := &doc.Value
 	if doc.Tag == "" || r.Caller.Principal() != access.From(ctx).Principal() {
 		return dataset.Job{}, fault.New(fault.NotFound, "you have no job %s on dataset %q; jobs are kept for 12 hours", id, t.Name)
+	}
+	if ended, ok := s.unrecorded.Load(Ref{t.Project, t.Name, id}); ok && r.Job.Status == dataset.JobRunning {
+		return ended.(dataset.Job), nil
 	}
 	if r.Job.Status == dataset.JobRunning && s.Now().After(r.Due) {
 		r.Job.Status = dataset.JobFailed

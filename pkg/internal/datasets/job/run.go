@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
 	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
@@ -29,7 +31,10 @@ type Task struct {
 	// Target has the submitter's If-Match, and a key that makes one catalog write happen once however often the job runs.
 	Target catalog.Target
 
+	id       string
 	progress atomic.Pointer[dataset.Progress]
+	// files has the keys of those that it has stored.
+	files sync.Map
 }
 
 // Report notes how far the job has come. It is cheap, and safe for concurrent use.
@@ -44,15 +49,21 @@ func (s *Service) Run(ctx context.Context, ref Ref) error {
 	if err != nil || r.Job.Status != dataset.JobRunning || r.Claimed && s.Now().Before(r.Due) {
 		return err
 	}
+	if _, ended := s.unrecorded.Load(ref); ended {
+		return nil
+	}
 	r.Claimed, r.Due = true, s.Now().Add(silencePatience)
 	if err := s.save(ctx, &doc); errors.Is(err, store.ErrConflict) {
+		return nil
+	} else if errors.Is(err, disk.ErrFull) {
+		s.remember(ref, r.Job, nil, err)
 		return nil
 	} else if err != nil {
 		return err
 	}
 
-	task := &Task{Target: catalog.Target{Project: ref.Project, Name: ref.Dataset, IfMatch: r.IfMatch, Key: "job " + ref.ID}}
-	work, stop := context.WithCancelCause(catalog.Patiently(access.With(ctx, r.Caller)))
+	task := &Task{id: ref.ID, Target: catalog.Target{Project: ref.Project, Name: ref.Dataset, IfMatch: r.IfMatch, Key: "job " + ref.ID}}
+	work, stop := context.WithCancelCause(catalog.Patiently(access.With(context.WithValue(ctx, taskKey{}, task), r.Caller)))
 	kind, input, reported := r.Job.Kind, r.Input, make(chan struct{})
 	go func() {
 		defer close(reported)
@@ -64,7 +75,30 @@ func (s *Service) Run(ctx context.Context, ref Ref) error {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishTime)
 	defer cancel()
-	return s.finish(ctx, ref, result, err)
+	failure := disk.Explain(err)
+	if failure != nil {
+		s.discardFiles(ctx, task)
+	}
+	switch err = s.finish(ctx, ref, result, failure); {
+	case errors.Is(err, errEnded):
+		s.discardFiles(ctx, task)
+	case errors.Is(err, disk.ErrFull):
+		s.remember(ref, r.Job, result, failure)
+	default:
+		return err
+	}
+	return nil
+}
+
+// errEnded means that an erasure stopped the job while its worker went on.
+var errEnded = fmt.Errorf("the job has ended already: %w", store.ErrConflict)
+
+// remember keeps a job's end in memory, so that its caller still learns whether the write happened.
+func (s *Service) remember(ref Ref, job dataset.Job, result json.RawMessage, failure error) {
+	if job.Status, job.Result = dataset.JobDone, result; failure != nil {
+		job.Status, job.Error = dataset.JobFailed, fault.Public(failure)
+	}
+	s.unrecorded.Store(ref, job)
 }
 
 // report saves progress, which also shows that the worker is alive, until work ends or the job is no longer its own.
@@ -115,8 +149,13 @@ func (s *Service) finish(ctx context.Context, ref Ref, result json.RawMessage, f
 func (s *Service) record(ctx context.Context, ref Ref, result json.RawMessage, failure error) error {
 	doc, err := store.Get[record](ctx, s.Store, ref.key())
 	r := &doc.Value
-	if err != nil || r.Job.Status != dataset.JobRunning {
+	switch {
+	case err != nil:
 		return err
+	case cleared(r.Job):
+		return errEnded
+	case r.Job.Status != dataset.JobRunning:
+		return nil
 	}
 	if failure != nil {
 		r.Job.Status, r.Job.Error = dataset.JobFailed, fault.Public(failure)

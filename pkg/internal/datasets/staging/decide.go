@@ -3,6 +3,7 @@ package staging
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/datasets/describe"
 	"evalgate/pkg/internal/datasets/media"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/store"
 )
@@ -61,12 +63,17 @@ func (s *Service) carryOut(ctx context.Context, t catalog.Target, d dataset.Data
 		result.IDs, places[item.Batch] = append(result.IDs, item.ID), append(places[item.Batch], item.place)
 	}
 	for id, reviewed := range places {
-		if err := s.strike(ctx, key(d.UID, batchPrefix+id), reviewed); err != nil {
+		if err := s.strike(ctx, key(d.UID, batchPrefix+id), reviewed); errors.Is(err, disk.ErrFull) && accept {
+			return result, disk.Reword(err, "the items are in the draft, but are still listed as staged")
+		} else if err != nil {
 			return result, err
 		}
 	}
 	if t.Key != "" && len(items) <= dataset.MaxStaged { // more would not fit a record
 		err = s.Store.Commit(ctx, store.Put(receipt.Key, store.AnyTag, result).Until(time.Now().Add(24*time.Hour)))
+	}
+	if errors.Is(err, disk.ErrFull) { // the decision stands without its receipt
+		err = nil
 	}
 	return result, err
 }

@@ -128,7 +128,7 @@ func (in *Intake) Commit(ctx context.Context, with ...store.Write) (dataset.Stag
 	if report.Batch == "" {
 		return report, nil
 	}
-	object, err := store.PutObject(ctx, s.Store, "staged/"+in.Dataset.UID+"/", in.Items)
+	object, err := store.PutObject(ctx, s.Store, Folder(in.Dataset.UID), in.Items)
 	if err != nil {
 		return report, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/disk"
 )
 
 // failure is a fault.Error as a response.
@@ -35,7 +36,7 @@ func init() {
 
 // public logs an internal error, and returns what the caller may see of any.
 func public(ctx context.Context, operation string, err error) *failure {
-	if fault.CodeOf(err) == fault.Internal && ctx.Err() == nil {
+	if err = disk.Explain(err); fault.CodeOf(err) == fault.Internal && ctx.Err() == nil {
 		slog.ErrorContext(ctx, "request failed", "operation", operation, "error", err)
 	}
 	return (*failure)(fault.Public(err))

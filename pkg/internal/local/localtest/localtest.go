@@ -30,7 +30,7 @@ type Home struct {
 	ahead atomic.Int64
 }
 
-// Call is one call of the store. Op is get, list, commit, put, open, list-blobs or delete.
+// Call is one call of the store. Op is get, list, commit, put, open, list-blobs, delete or shred.
 type Call struct {
 	Op, Key string
 	// Bytes is what a put stores.
@@ -52,7 +52,7 @@ func OpenAt(t testing.TB, dir string, adjust ...func(*app.Config)) *Home {
 	testenv.SealAWS(t, testenv.Nowhere)
 	h := &Home{Dir: dir}
 	l, err := local.Open(dir, append(adjust, func(c *app.Config) {
-		c.Store = store.Store{Records: records{h, c.Store.Records}, Blobs: blobs{h, c.Store.Blobs}}
+		c.Store = store.Store{Records: records{h, c.Store.Records}, Blobs: blobs{h, c.Store.Blobs}, Shredder: shredder{h, c.Store.Shredder}}
 		c.Now = func() time.Time { return time.Now().Add(time.Duration(h.ahead.Load())) }
 	})...)
 	if err != nil {
@@ -160,6 +160,15 @@ func (b blobs) List(ctx context.Context, prefix string) iter.Seq2[store.BlobInfo
 
 func (b blobs) Delete(ctx context.Context, keys ...string) error {
 	return b.through(Call{Op: "delete"}, func() error { return b.real.Delete(ctx, keys...) })
+}
+
+type shredder struct {
+	*Home
+	real store.Shredder
+}
+
+func (s shredder) Shred(ctx context.Context, folders ...string) error {
+	return s.through(Call{Op: "shred"}, func() error { return s.real.Shred(ctx, folders...) })
 }
 
 // Scenario returns a scenario with these user turns.

@@ -50,6 +50,9 @@ func (r *Runner) addReads(ctx context.Context, rec record, suite eval.Suite, fro
 	}
 	cursor := snapshot.Cursor()
 	for i := range scenarios {
+		if scenarios[i].Erased {
+			continue
+		}
 		item, err := cursor.At(ctx, p.Positions[from+i])
 		if err != nil {
 			return err

@@ -135,7 +135,8 @@ func (r *Runner) Approve(ctx context.Context, t catalog.Target, id string) (eval
 		return eval.Approval{}, err
 	}
 	return approval, r.Catalog.Record(ctx, t, "approve", id, func(dataset.Dataset) ([]store.Write, error) {
-		return []store.Write{store.Put(approvalKey(rec.Pin.UID, approval.Suite), store.AnyTag, approval)}, nil
+		_, err := r.load(ctx, rec.ref()) // it may have been deleted since
+		return []store.Write{store.Put(approvalKey(rec.Pin.UID, approval.Suite), store.AnyTag, approval)}, err
 	})
 }
 

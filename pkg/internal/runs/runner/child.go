@@ -37,6 +37,9 @@ func (r *Runner) childOf(ctx context.Context, t catalog.Target, id string) (reco
 		Parent: id, Version: parent.Run.Version, Digest: parent.Run.Digest,
 		SavedSuite: parent.Run.SavedSuite, SavedName: parent.Run.SavedName,
 	}}
+	if err == nil {
+		err = r.omitErased(ctx, parent, &child)
+	}
 	return child, order{Suite: o.Suite, Annotations: annotations}, err
 }
 

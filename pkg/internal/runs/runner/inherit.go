@@ -25,7 +25,7 @@ func (w *worker) openParent(ctx context.Context) error {
 // inherit returns the parent's result if the child keeps it. Otherwise it gives p the attempt's history, and the
 // parent's transcript if that only needs scoring again.
 func (w *worker) inherit(ctx context.Context, s dataset.Scenario, p *parked) (kept *result, err error) {
-	old, err := w.parent.result(ctx, p.Number)
+	old, err := w.parent.result(ctx, w.parentNumber(p.Number))
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +35,20 @@ func (w *worker) inherit(ctx context.Context, s dataset.Scenario, p *parked) (ke
 			overruled = append(overruled, *score.Overruled)
 		}
 	}
-	overruled = append(overruled, w.annotations[p.Number]...)
+	overruled = append(overruled, w.annotations[old.Number]...)
+	for i := range overruled {
+		overruled[i].Attempt = p.Number
+	}
 	p.Retries, p.EarlierTimeoutsMS = old.Retries, old.EarlierTimeoutsMS
 	if w.order.Rescore {
-		return w.inheritToRescore(ctx, s, p, old, overruled)
+		kept, err = w.inheritToRescore(ctx, s, p, old, overruled)
+	} else {
+		kept, err = w.inheritToRetry(ctx, s, p, old, overruled)
 	}
-	return w.inheritToRetry(ctx, s, p, old, overruled)
+	if kept != nil {
+		kept.Number = p.Number
+	}
+	return kept, err
 }
 
 func (p *parked) share(old result, t eval.Transcript, overruled []eval.Annotation) {
@@ -54,7 +62,7 @@ func (w *worker) inheritToRescore(ctx context.Context, s dataset.Scenario, p *pa
 		return &old, err
 	}
 	if overruled != nil {
-		part, i, err := w.parent.place(ctx, p.Number)
+		part, i, err := w.parent.place(ctx, old.Number)
 		if err != nil {
 			return nil, err
 		}

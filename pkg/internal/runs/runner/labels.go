@@ -19,7 +19,7 @@ import (
 
 // labelSet is the labels of a run and of all that descend from it. It is kept with that first run, which outlives them.
 type labelSet struct {
-	// Labels are in order of attempt.
+	// Labels are in order of attempt, by the first run's numbers.
 	Labels []storedLabel `json:"labels"`
 	// Known names the evaluators of the runs that were labelled.
 	Known []string `json:"known"`
@@ -27,7 +27,7 @@ type labelSet struct {
 
 type storedLabel struct {
 	eval.Label
-	// Transcripts is the key of the object that has the transcript. A retry that holds the conversation again has another.
+	// Transcripts is the transcriptsID of the object that has the transcript. A retry that holds the conversation again has another.
 	Transcripts string `json:"transcripts"`
 }
 
@@ -135,11 +135,15 @@ func (r *Runner) labelled(ctx context.Context, t catalog.Target, id string) (run
 		return rec.Run, nil, nil, err
 	}
 	for _, label := range set.Labels {
+		var has bool
+		if label.Attempt, has = rec.ownNumber(label.Attempt); !has {
+			continue
+		}
 		found, err := rd.result(ctx, label.Attempt)
 		if err != nil {
 			return rec.Run, nil, nil, err
 		}
-		if found.Transcripts == nil || found.Transcripts.Key != label.Transcripts {
+		if found.Transcripts == nil || transcriptsID(found.Transcripts.Key) != label.Transcripts {
 			continue
 		}
 		if len(all) == 0 || all[len(all)-1].Attempt.Number != label.Attempt {

@@ -45,7 +45,7 @@ func (r *Runner) placeLabels(ctx context.Context, rd *reader, labels []eval.Labe
 			p.refuse(label.Label, "id", "attempt %d held no conversation, so there is nothing to label; remove the row", label.Attempt)
 			continue
 		}
-		label.Transcripts = found.Transcripts.Key
+		label.Attempt, label.Transcripts = rd.rec.familyNumber(label.Attempt), transcriptsID(found.Transcripts.Key)
 		if i > 0 && placed[i-1].compare(*label) == 0 && placed[i-1].Verdict != label.Verdict {
 			p.refuse(label.Label, "verdict", "is %s, and an earlier row gives this transcript %s; keep one", label.Verdict, placed[i-1].Verdict)
 		}

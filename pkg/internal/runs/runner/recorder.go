@@ -137,7 +137,7 @@ func (w *worker) putResults(ctx context.Context, finished []outcome) (seg segmen
 	fresh := transcripts{}
 	for _, o := range finished {
 		if o.encoded != nil {
-			fresh[o.result.Number] = o.encoded
+			fresh[w.rec.familyNumber(o.result.Number)] = o.encoded
 		}
 	}
 	var stored store.Object

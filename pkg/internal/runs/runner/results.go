@@ -24,7 +24,7 @@ type result struct {
 // noResult is the reason of an attempt that never ran to its end. A rescore stores it, so it must not change.
 const noResult = "no result: the attempt had not finished when the run ended"
 
-// transcripts holds encoded transcripts by attempt number.
+// transcripts holds encoded transcripts by the attempt's number in its family's first run.
 type transcripts map[int]json.RawMessage
 
 // segment is the record of one group of results.
@@ -205,7 +205,7 @@ func (rd *reader) transcript(ctx context.Context, r result) (*eval.Transcript, e
 		return nil, err
 	}
 	var t eval.Transcript
-	err = json.Unmarshal(all[r.Number], &t)
+	err = json.Unmarshal(all[rd.rec.familyNumber(r.Number)], &t)
 	expect(&t, r.Expected)
 	return &t, err
 }

@@ -72,6 +72,12 @@ type record struct {
 	Lanes int            `json:"lanes,omitempty"`
 	// Detailed reports that the parts' scenarios have their Reads and Evaluators, and that conversations which broke off were scored.
 	Detailed bool `json:"detailed,omitempty"`
+
+	// PinDigest is set once an erasure has changed Pin, and Littered until the objects that it replaced are deleted.
+	PinDigest string `json:"pin_digest,omitempty"`
+	Littered  bool   `json:"littered,omitempty"`
+	// Omitted has the indexes, in its family's first run, of the scenarios that were erased before this one began.
+	Omitted []int `json:"omitted,omitempty"`
 }
 
 type halt struct {
@@ -106,7 +112,7 @@ func runsKey(uid, sort string) store.Key {
 
 func (ref Ref) key() store.Key       { return runsKey(ref.UID, runPrefix+ref.Run) }
 func (ref Ref) activeKey() store.Key { return runsKey(activePartition, ref.UID+"#"+ref.Run) }
-func (ref Ref) folder() string       { return "runs/" + ref.UID + "/" + ref.Run + "/" }
+func (ref Ref) folder() string       { return Folder(ref.UID) + ref.Run + "/" }
 
 // work is the prefix of the records that exist only while the run does its work.
 func (ref Ref) work(kind string) string { return "work#" + ref.Run + "#" + kind }

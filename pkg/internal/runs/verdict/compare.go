@@ -73,6 +73,7 @@ func Compare(baseline, candidate Side, alpha float64) eval.Comparison {
 
 func compare(baseline, candidate Side, alpha float64) *comparison {
 	alpha = cmp.Or(alpha, eval.DefaultAlpha)
+	baseline, candidate = baseline.remaining(), candidate.remaining()
 	c := &comparison{Comparison: eval.Comparison{Baseline: baseline.Run.ID, Candidate: candidate.Run.ID}}
 	c.pairs, c.Unpaired = pairUp(baseline.Scenarios, candidate.Scenarios)
 	after := c.listChanges()

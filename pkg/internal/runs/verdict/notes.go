@@ -28,6 +28,7 @@ func Notes(run eval.Run) []string {
 	n.add(len(run.Tries) > 1, "errors were retried: %s", tries(run.Tries))
 	n.add(run.Timeouts > 0, "the agent timed out %s, which the latency figures include", Plural(run.Timeouts, "time"))
 	n.add(run.Filtered, "a filter chose the scenarios, so this is not the whole dataset")
+	n.add(run.Erased > 0, "an erasure has since removed the text of %s, which the figures still count", Plural(run.Erased, "scenario"))
 	n = append(n, run.Rescoring...)
 	n.add(len(run.Unchecked) > 0, "no evaluator checks this ground truth: %s", strings.Join(run.Unchecked, ", "))
 	for _, e := range run.Evaluators {

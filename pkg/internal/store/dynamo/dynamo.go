@@ -102,6 +102,7 @@ func (r *Records) List(ctx context.Context, q store.Query) ([]store.Record, erro
 			if !live || record.Key.Sort == q.After || !strings.HasPrefix(record.Key.Sort, q.Prefix) {
 				continue
 			}
+			_, record.Expiring = it["expires"]
 			if records = append(records, record); len(records) == q.Limit {
 				return records, nil
 			}

@@ -26,12 +26,13 @@ const (
 
 type api interface {
 	s3.ListObjectsV2APIClient
+	s3.ListObjectVersionsAPIClient
 	PutObject(context.Context, *s3.PutObjectInput, ...func(*s3.Options)) (*s3.PutObjectOutput, error)
 	GetObject(context.Context, *s3.GetObjectInput, ...func(*s3.Options)) (*s3.GetObjectOutput, error)
 	DeleteObjects(context.Context, *s3.DeleteObjectsInput, ...func(*s3.Options)) (*s3.DeleteObjectsOutput, error)
 }
 
-// Blobs implements store.Blobs and store.Linker.
+// Blobs implements store.Blobs, store.Linker and store.Shredder.
 type Blobs struct {
 	api    api
 	signer *s3.PresignClient
@@ -103,7 +104,7 @@ func (b *Blobs) deleteAll(ctx context.Context, objects []types.ObjectIdentifier)
 		}
 		objects = objects[:0]
 		for _, failed := range out.Errors {
-			objects = append(objects, types.ObjectIdentifier{Key: failed.Key})
+			objects = append(objects, types.ObjectIdentifier{Key: failed.Key, VersionId: failed.VersionId})
 		}
 		first := out.Errors[0]
 		return true, fmt.Errorf("delete %s and %d more: %s", aws.ToString(first.Key), len(out.Errors)-1, aws.ToString(first.Code))

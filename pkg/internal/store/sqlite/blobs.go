@@ -21,8 +21,12 @@ func (f folder) path(key string) (string, error) {
 	return filepath.Join(string(f), local), err
 }
 
-// Put writes beside the blob's place and renames. What a crash leaves behind is unreferenced, and swept.
 func (f folder) Put(ctx context.Context, key string, body io.ReadSeeker) error {
+	return explain(filepath.Dir(string(f)), f.put(ctx, key, body))
+}
+
+// put writes beside the blob's place and renames. What a crash leaves behind is unreferenced, and swept.
+func (f folder) put(ctx context.Context, key string, body io.Reader) error {
 	path, err := f.path(key)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err

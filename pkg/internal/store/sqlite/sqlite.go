@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	databaseName = "records.db"
+
 	settings = "_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"
 	schema   = `
 CREATE TABLE IF NOT EXISTS records (
@@ -32,6 +34,7 @@ CREATE INDEX IF NOT EXISTS expiring ON records (expires) WHERE expires IS NOT NU
 // DB is an open data folder. Several processes may have it open at once.
 type DB struct {
 	sql   *sql.DB
+	dir   string
 	blobs folder
 }
 
@@ -42,9 +45,9 @@ func Open(dir string) (*DB, error) {
 		err = os.MkdirAll(dir, 0o700)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("create the data folder: %w", err)
+		return nil, fmt.Errorf("create the data folder: %w", explain(dir, err))
 	}
-	file := url.URL{Path: filepath.ToSlash(filepath.Join(dir, "records.db"))}
+	file := url.URL{Path: filepath.ToSlash(filepath.Join(dir, databaseName))}
 	db, err := sql.Open("sqlite", "file:"+file.EscapedPath()+"?"+settings)
 	if err != nil {
 		return nil, err
@@ -56,9 +59,9 @@ func Open(dir string) (*DB, error) {
 		return busy(err), err
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", file.Path, err), db.Close())
+		return nil, errors.Join(fmt.Errorf("open %s: %w", file.Path, explain(dir, err)), db.Close())
 	}
-	return &DB{db, folder(filepath.Join(dir, "blobs"))}, nil
+	return &DB{db, dir, folder(filepath.Join(dir, "blobs"))}, nil
 }
 
 func busy(err error) bool {
@@ -67,7 +70,7 @@ func busy(err error) bool {
 }
 
 // Store returns the folder's records and blobs.
-func (db *DB) Store() store.Store { return store.Store{Records: db, Blobs: db.blobs} }
+func (db *DB) Store() store.Store { return store.Store{Records: db, Blobs: db.blobs, Shredder: db} }
 
 // Close releases the database file.
 func (db *DB) Close() error { return db.sql.Close() }
@@ -101,7 +104,7 @@ func (db *DB) List(ctx context.Context, q store.Query) (records []store.Record, 
 	} else {
 		from = max(from, q.After)
 	}
-	rows, err := db.sql.Query("SELECT sort, tag, data FROM records WHERE tbl = ? AND part = ? AND sort >= ? AND sort < ? AND sort != ? AND "+
+	rows, err := db.sql.Query("SELECT sort, tag, data, expires IS NOT NULL FROM records WHERE tbl = ? AND part = ? AND sort >= ? AND sort < ? AND sort != ? AND "+
 		live+" ORDER BY sort "+order+" LIMIT ?", q.Table, q.Partition, from, before, q.After, time.Now().UnixMilli(), q.Limit)
 	if err != nil {
 		return nil, err
@@ -109,7 +112,7 @@ func (db *DB) List(ctx context.Context, q store.Query) (records []store.Record, 
 	defer func() { err = errors.Join(err, rows.Close()) }()
 	for rows.Next() {
 		record := store.Record{Key: store.Key{Table: q.Table, Partition: q.Partition}}
-		if err := rows.Scan(&record.Key.Sort, &record.Tag, &record.Data); err != nil {
+		if err := rows.Scan(&record.Key.Sort, &record.Tag, &record.Data, &record.Expiring); err != nil {
 			return nil, err
 		}
 		records = append(records, record)
@@ -122,6 +125,10 @@ func (db *DB) Commit(ctx context.Context, writes ...store.Write) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	return explain(db.dir, db.commit(writes))
+}
+
+func (db *DB) commit(writes []store.Write) error {
 	tx, err := db.sql.Begin()
 	if err != nil {
 		return err

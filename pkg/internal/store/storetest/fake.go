@@ -65,7 +65,8 @@ func AWS(t testing.TB, wrap func(http.Handler) http.Handler) store.Store {
 	server := httptest.NewServer(fakes)
 	t.Cleanup(server.Close)
 	cfg := Config(t, server.URL)
-	return store.Store{Records: dynamo.New(cfg, names), Blobs: s3.New(cfg, Bucket)}
+	blobs := s3.New(cfg, Bucket)
+	return store.Store{Records: dynamo.New(cfg, names), Blobs: blobs, Shredder: blobs}
 }
 
 func createTables(t testing.TB, cfg aws.Config) map[store.Table]string {
