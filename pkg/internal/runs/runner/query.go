@@ -44,7 +44,8 @@ func (r *Runner) List(ctx context.Context, t catalog.Target, suite string, p sto
 	q := store.Query{Table: store.Runs, Partition: d.UID, Prefix: runPrefix, Descending: true}
 	return store.List(ctx, r.Store, q, p, func(rec record) (eval.Run, bool) {
 		rec.Run.Slices, rec.Run.Notes = nil, verdict.Notes(rec.Run)
-		return rec.Run, suite == "" || rec.Run.Suite == suite
+		started := !rec.Run.StartedAt.IsZero() // a baseline file's counts are stored as a run that never did
+		return rec.Run, started && (suite == "" || rec.Run.Suite == suite)
 	})
 }
 
