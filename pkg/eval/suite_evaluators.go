@@ -16,17 +16,19 @@ import (
 type evaluatorType struct{ required, optional []string }
 
 var (
-	textCheck   = evaluatorType{optional: []string{"value", "extract", "not", "ignore_case"}}
+	textCheck   = evaluatorType{optional: []string{"value", "extract", "pick", "not", "ignore_case"}}
 	readyRubric = evaluatorType{optional: []string{"threshold", "not"}}
 
 	evaluatorTypes = map[string]evaluatorType{
-		"trajectory":      {optional: []string{"mode", "arguments", "tools"}},
+		"trajectory":      {optional: []string{"mode", "arguments", "ignore_arguments", "tools"}},
 		"forbidden_tools": {required: []string{"tools"}},
 		"equals":          textCheck,
 		"contains":        textCheck,
 		"regex":           textCheck,
-		"json_schema":     {required: []string{"schema"}, optional: []string{"extract"}},
-		"number":          {optional: []string{"value", "extract", "tolerance"}},
+		"json_schema":     {required: []string{"schema"}, optional: []string{"extract", "pick"}},
+		"number":          {optional: []string{"value", "extract", "pick", "tolerance"}},
+		"label":           {optional: []string{"value", "extract", "pick", "ignore_case"}},
+		"retrieval":       {required: []string{"value"}, optional: []string{"k", "threshold"}},
 		"latency":         {required: []string{"max"}},
 		"pii":             {optional: []string{"kinds", "value"}},
 		"cel":             {required: []string{"expression"}},
@@ -86,6 +88,11 @@ func (v *validator) settingValues(at string, e Evaluator) {
 	v.choice(at+"mode", e.Mode, "exact", "in_order", "any_order")
 	v.choice(at+"arguments", e.Arguments, "exact", "subset")
 	v.require(e.Arguments == "" || e.Tools == nil, at+"arguments", "has nothing to compare, since tools lists only names; remove tools to use each scenario's expected_trajectory")
+	v.require(e.IgnoreArguments == nil || e.Arguments != "", at+"ignore_arguments", "has no effect while only names are compared; add arguments: exact")
+	v.require(!slices.Contains(e.IgnoreArguments, ""), at+"ignore_arguments", "has an empty name; remove it")
+	v.choice(at+"pick", e.Pick, "first", "last")
+	v.require(e.Pick == "" || e.Extract != "", at+"pick", "chooses among the matches of extract; add extract, or remove it")
+	v.require(e.K >= 0, at+"k", "is negative; write how many of the retrieved passages count")
 	v.choice(at+"level", strings.ToLower(e.Level), "session", "trace", "tool_call")
 	v.require(e.Max >= 0, at+"max", "is negative; write the longest that a reply may take")
 	v.require(e.Type != "forbidden_tools" || e.Tools == nil || len(e.Tools) > 0, at+"tools", "is empty; list the tools that must not be called")

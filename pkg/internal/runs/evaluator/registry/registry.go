@@ -21,6 +21,8 @@ var types = withReadyRubrics(map[string]evaluator.Compiler{
 	"regex":           check.Regex,
 	"json_schema":     check.JSONSchema,
 	"number":          check.Number,
+	"label":           check.Label,
+	"retrieval":       check.Retrieval,
 	"latency":         check.Latency,
 	"pii":             check.PII,
 	"cel":             check.CEL,
