@@ -67,8 +67,8 @@ func recordKey(t catalog.Target, sort string) store.Key {
 	return store.Key{Table: store.Runs, Partition: "schedules#" + t.Path(), Sort: sort}
 }
 
-var errLocal = fault.New(fault.Unsupported, "schedules need a deployed stack; set EVALGATE_ENDPOINT (see docs/guide/deploying.md), "+
-	"or on this machine have cron call `evalgate eval`")
+var errLocal = fault.New(fault.Unsupported, "schedules need a deployed stack").
+	Advise("set EVALGATE_ENDPOINT (see docs/guide/deploying.md), or on this machine have cron call %s", fault.Action("eval"))
 
 func (s *Service) admit(ctx context.Context, t catalog.Target) error {
 	if s.Clock == nil {
@@ -109,7 +109,8 @@ func (s *Service) Create(ctx context.Context, t catalog.Target, spec eval.Schedu
 	if old := doc.Value; err != nil || old.ScheduleSpec == spec && access.Caller(old.Author).Principal() == caller.Principal() {
 		return old.Schedule, err
 	}
-	taken := fault.New(fault.Conflict, "dataset %q has a schedule %q already; pick another name, or first `evalgate schedule delete %[1]s %[2]s`", t.Name, spec.Name)
+	taken := fault.New(fault.Conflict, "dataset %q has a schedule %q already", t.Name, spec.Name).
+		Advise("pick another name, or first %s", fault.Action("schedule delete", t.Name, spec.Name))
 	if doc.Tag != "" {
 		return eval.Schedule{}, taken
 	}
@@ -218,7 +219,8 @@ func (s *Service) change(ctx context.Context, t catalog.Target, name, action str
 			return nil, err
 		}
 		if doc.Tag == "" {
-			missing := fault.New(fault.NotFound, "dataset %q has no schedule %q; `evalgate schedule list %[1]s` shows those it has", t.Name, name)
+			missing := fault.New(fault.NotFound, "dataset %q has no schedule %q", t.Name, name).
+				Advise("%s shows those it has", fault.Action("schedule list", t.Name))
 			return nil, cmp.Or(s.checkUnowned(t, name), error(missing))
 		}
 		return edit(&doc)

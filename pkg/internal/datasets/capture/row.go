@@ -79,7 +79,7 @@ func planColumns(d dataset.Dataset, options dataset.Capture) ([]mapping, error) 
 		column, path string
 	}{{options.ExpectResponse, "reference_output", "$.output"}, {options.ExpectTools, "expected_trajectory", toolNames}, {options.Propose != "", "assertions", ""}} {
 		if column, err := d.Column(need.column); need.asked && err != nil {
-			return nil, fault.New(fault.Invalid, "%w; add it with `evalgate column add`", err)
+			return nil, fault.New(fault.Invalid, "%w", err).Advise("add it with %s", fault.Action("column add"))
 		} else if need.asked && need.path != "" {
 			paths[column.Name] = need.path
 		}
@@ -102,7 +102,8 @@ func planColumns(d dataset.Dataset, options dataset.Capture) ([]mapping, error) 
 		}
 	}
 	if mappings == nil {
-		return nil, fault.New(fault.Invalid, "no column of %q is named input or turns; say what fills each, as in --map 'question=$.input'", d.Name)
+		return nil, fault.New(fault.Invalid, "no column of %q is named input or turns", d.Name).
+			Advise("say what fills each, as in %s", fault.Set("map", "'question=$.input'"))
 	}
 	return mappings, nil
 }

@@ -83,7 +83,7 @@ func (im *importer) mapFields() error {
 	}
 	for _, from := range slices.Sorted(maps.Keys(im.Map)) {
 		if _, _, ok := lookup(s.place, from); !ok && (s.isSheet() || im.layout.Schema == dataset.Table) {
-			return fault.New(fault.Invalid, "--map names %q, which the file does not have (it has: %.500s)%s", from, strings.Join(headings, ", "), text.Hint(from, headings))
+			return refuseParameter("map", fmt.Sprintf(" names %q, which the file does not have (it has: %.500s)%s", from, strings.Join(headings, ", "), text.Hint(from, headings)))
 		}
 	}
 	if im.layout.Schema == dataset.Table {
@@ -202,7 +202,7 @@ func (im *importer) declare() error {
 	for _, name := range slices.Sorted(maps.Keys(im.Types)) {
 		column, err := im.column(name)
 		if err != nil {
-			return fault.New(fault.Invalid, "--type: %w", err)
+			return refuseParameter("type", ": "+err.Error())
 		}
 		if t := im.Types[name]; t != column.Type && !im.isNew(column.Name) && im.draft.Items > 0 && im.Mode != dataset.Replace {
 			return fault.New(fault.Invalid, "the column %q has the type %s", column.Name, column.Type).
@@ -215,7 +215,7 @@ func (im *importer) declare() error {
 	}
 	column, err := im.column(im.Key)
 	if err != nil {
-		return fault.New(fault.Invalid, "--key: %w", err)
+		return refuseParameter("key", ": "+err.Error())
 	}
 	if im.isNew(column.Name) && im.source.isSheet() && column.Type != dataset.Int {
 		column.Type = dataset.String // so that 1.1 and 1.2 can be ids
@@ -255,4 +255,9 @@ func (im *importer) mapping() (mapping []dataset.Mapping) {
 		mapping = append(mapping, m)
 	}
 	return mapping
+}
+
+// refuseParameter returns an error that opens with a parameter's name, in each front's wording.
+func refuseParameter(name, rest string) error {
+	return fault.New(fault.Invalid, "").Advise("%s%s", fault.Parameter(name), fault.Words(rest))
 }

@@ -41,7 +41,8 @@ func (l *Library) head(ctx context.Context, d dataset.Dataset, name string) (sto
 }
 
 func notFound(d dataset.Dataset, name string) error {
-	return fault.New(fault.NotFound, "dataset %q has no saved suite %q; `evalgate suite list %[1]s` shows those it has, and `evalgate suite put` saves one", d.Name, name)
+	return fault.New(fault.NotFound, "dataset %q has no saved suite %q", d.Name, name).
+		Advise("%s shows those it has, and %s saves one", fault.Action("suite list", d.Name), fault.Action("suite put"))
 }
 
 // Current returns a suite's newest revision, for a dataset that the caller has been admitted to.
@@ -64,7 +65,8 @@ func (l *Library) Get(ctx context.Context, t catalog.Target, name string, revisi
 	}
 	doc, err := store.GetOrZero[eval.SavedSuite](ctx, l.Store, revisionKey(d.UID, name, revision))
 	if err == nil && doc.Tag == "" {
-		err = fault.New(fault.NotFound, "saved suite %q has no revision %d; `evalgate suite list %s` shows the newest", name, revision, d.Name)
+		err = fault.New(fault.NotFound, "saved suite %q has no revision %d", name, revision).
+			Advise("%s shows the newest", fault.Action("suite list", d.Name))
 	}
 	return doc.Value, err
 }
