@@ -3,7 +3,9 @@
 EVALGATE_TOOLS ?= $(HOME)/.cache/evalgate/tools
 CDK ?= npx --yes aws-cdk@2.1149.0
 export EVALGATE_TOOLS
-endpoint = $$(node -p 'Object.values(require("./dist/outputs.json"))[0].Endpoint')
+output = $$(node -p 'Object.values(require("./dist/outputs.json"))[0].$(1) ?? ""')
+endpoint = $(call output,Endpoint)
+announce = value=$(call output,$(1)); [ -z "$$value" ] || echo "\# $(2) $$value"
 
 .PHONY: functions synth deploy smoke e2e-tools e2e
 
@@ -20,6 +22,9 @@ synth: functions
 deploy: functions
 	$(CDK) deploy --outputs-file dist/outputs.json $(CDK_FLAGS)
 	@echo "export EVALGATE_ENDPOINT=$(endpoint)"
+	@$(call announce,Console,The console is at)
+	@$(call announce,UserPool,Add people as docs/guide/hosting.md says; the pool is)
+	@$(call announce,RedirectUri,Your sign-in provider must allow the redirect URI)
 
 # Deploys with the example agent beside the stack, and runs the demo story there. The next `make deploy` removes the agent.
 # YES=1 also checks a schedule, a pipeline, and any RUNTIME and MODEL, and then deploys again without what that needed.

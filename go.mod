@@ -54,7 +54,13 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/joshdk/go-junit v1.0.0 // indirect
+require (
+	github.com/coreos/go-oidc/v3 v3.22.0 // indirect
+	github.com/go-jose/go-jose/v4 v4.1.8 // indirect
+	github.com/golang-jwt/jwt/v5 v5.2.0 // indirect
+	github.com/joshdk/go-junit v1.0.0 // indirect
+	github.com/oauth2-proxy/mockoidc v0.0.0-20261103160011-e06ed0b7cb7f // indirect
+)
 
 require (
 	cel.dev/expr v0.25.1 // indirect

@@ -34,6 +34,7 @@ type Evalgate struct {
 	api, worker, jobs      *function
 
 	automation automation
+	console    *console // nil without Props.Console
 }
 
 // New adds a deployment to a stack. The stateful resources' logical ids derive from id, so never change it.
@@ -51,7 +52,7 @@ func New(scope constructs.Construct, id string, props Props) (*Evalgate, error) 
 	}
 	e.addStorage()
 	e.addGateway()
-	for _, add := range []func() error{e.addWorker, e.addJobs, e.addAPI, e.addMonitoring, e.addAutomation} {
+	for _, add := range []func() error{e.addWorker, e.addJobs, e.addAPI, e.addMonitoring, e.addAutomation, e.addConsole} {
 		if err := add(); err != nil {
 			return nil, err
 		}
@@ -64,7 +65,7 @@ func New(scope constructs.Construct, id string, props Props) (*Evalgate, error) 
 
 // Endpoint is the value for EVALGATE_ENDPOINT.
 func (e *Evalgate) Endpoint() *string {
-	return new("https://" + *e.gateway.RestApiId() + ".execute-api." + *e.stack.Region() + "." + *e.stack.UrlSuffix() + "/" + deployment.Stage)
+	return new(e.originOf(e.gateway) + "/" + deployment.Stage)
 }
 
 // APIARN is what the ARNs of datasets, and those in callers' policies, start with.

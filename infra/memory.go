@@ -13,13 +13,14 @@ type Memory struct {
 	Jobs    int `json:"jobs,omitempty"`
 	Gate    int `json:"gate,omitempty"`
 	Trigger int `json:"trigger,omitempty"`
+	Console int `json:"console,omitempty"`
 }
 
 // What Lambda offers.
 const minMemoryMB, maxMemoryMB = 128, 10240
 
 func (m Memory) byProgram() map[string]int {
-	return map[string]int{"api": m.API, "worker": m.Worker, "jobs": m.Jobs, "gate": m.Gate, "trigger": m.Trigger}
+	return map[string]int{"api": m.API, "worker": m.Worker, "jobs": m.Jobs, "gate": m.Gate, "trigger": m.Trigger, "console": m.Console}
 }
 
 func (m Memory) of(program string) int {

@@ -27,6 +27,8 @@ type Props struct {
 	// Projects lists what each project's suites may call.
 	Projects map[string]deployment.Project `json:"projects,omitempty"`
 	Rules    []deployment.Rule             `json:"rules,omitempty"`
+	// Console, unless nil, serves the web pages to people who sign in.
+	Console *deployment.Console `json:"console,omitempty"`
 
 	// Key is the ARN of a KMS key for the tables and the bucket.
 	Key string `json:"key,omitempty"`
@@ -89,7 +91,9 @@ var logRetentions = []int{1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 5
 
 func (p Props) validate(stack awscdk.Stack) error {
 	var problems []fault.Problem
-	if err := p.settings().Validate(); err != nil {
+	settings := p.settings()
+	settings.Console = p.Console
+	if err := settings.Validate(); err != nil {
 		problems = fault.Public(err).Problems
 	}
 	require := func(ok bool, field, message string) {

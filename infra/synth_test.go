@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	if scratch, err = os.MkdirTemp("", "evalgate-infra-"); err != nil {
 		panic(err)
 	}
-	for _, program := range []string{"api", "worker", "jobs", "gate", "trigger"} {
+	for _, program := range []string{"api", "worker", "jobs", "gate", "trigger", "console"} {
 		if err := os.MkdirAll(filepath.Join(scratch, program), 0o700); err != nil {
 			panic(err)
 		}

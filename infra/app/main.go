@@ -58,6 +58,14 @@ func synthesize() error {
 	output("ApiArn", "The value for `evalgate policy --api`", deployed.APIARN())
 	output("WorkerRole", "Calls agents; a target's role must trust it", deployed.WorkerRole().RoleArn())
 	output("JobsRole", "Reads production logs; a target's role must trust it", deployed.JobsRole().RoleArn())
+	if props.Console != nil {
+		output("Console", "The address of the web pages", deployed.ConsoleURL())
+		if pool := deployed.UserPoolID(); pool != nil {
+			output("UserPool", "The Cognito pool to add people to", pool)
+		} else {
+			output("RedirectUri", "What the sign-in provider must allow", deployed.ConsoleRedirectURI())
+		}
+	}
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	app.Synth(nil)
 	return nil

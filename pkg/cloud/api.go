@@ -30,14 +30,19 @@ func API(ctx context.Context) (lambda.Handler, error) {
 	routes := api.New(w.Services)
 	return lambda.NewHandler(func(ctx context.Context, event events.APIGatewayProxyRequest) (events.APIGatewayProxyResponse, error) {
 		began, caller := time.Now(), event.RequestContext.Identity.UserArn
-		response := serve(access.With(ctx, access.Caller(caller)), routes, event)
-		if !response.IsBase64Encoded { // as text, every quote and backslash would be escaped again
-			response.Body, response.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(response.Body)), true
-		}
+		response := inBase64(serve(access.With(ctx, access.Caller(caller)), routes, event))
 		slog.InfoContext(ctx, "request", "method", event.HTTPMethod, "path", event.Path, "caller", caller,
 			"status", response.StatusCode, "ms", time.Since(began).Milliseconds())
 		return response, nil
 	}), nil
+}
+
+// inBase64 bounds an answer's size. As text, every quote and backslash would be escaped again.
+func inBase64(response events.APIGatewayProxyResponse) events.APIGatewayProxyResponse {
+	if !response.IsBase64Encoded {
+		response.Body, response.IsBase64Encoded = base64.StdEncoding.EncodeToString([]byte(response.Body)), true
+	}
+	return response
 }
 
 func serve(ctx context.Context, routes http.Handler, event events.APIGatewayProxyRequest) events.APIGatewayProxyResponse {

@@ -50,7 +50,7 @@ func BenchmarkStartUp(b *testing.B) {
 		<-r.Context().Done()
 	}))
 	defer runtimeAPI.Close()
-	variables, err := deployment.Settings{}.Environment(regexp.MustCompile(`\$\{Token`))
+	variables, err := deployment.Settings{Bucket: "bucket", Console: &deployment.Console{}}.Environment(regexp.MustCompile(`\$\{Token`))
 	programs, listErr := os.ReadDir(dir)
 	if err != nil || listErr != nil {
 		b.Fatal(err, listErr)

@@ -88,7 +88,7 @@ func wire(ctx context.Context) (*wiring, error) {
 
 func accessRules(rules []deployment.Rule) (converted access.Rules) {
 	for _, rule := range rules {
-		var r access.Rule
+		r := access.Rule{Groups: rule.Groups}
 		r.Key, r.Value, _ = strings.Cut(rule.Tag, "=")
 		for _, role := range rule.Roles {
 			r.Roles = append(r.Roles, access.Caller(role))

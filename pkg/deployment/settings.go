@@ -37,6 +37,10 @@ type Settings struct {
 	Rules    []Rule             `json:"rules,omitempty"`
 	// RunRetentionDays is how long finished runs are kept; 0 is for good.
 	RunRetentionDays int `json:"runRetentionDays,omitempty"`
+
+	Console *Console `json:"console,omitempty"`
+	// SessionKey is the ARN of the secret that signs the console's cookies.
+	SessionKey string `json:"sessionKey,omitempty"`
 }
 
 // Rule keeps the datasets that carry a tag for some roles, whatever IAM allows others.
@@ -45,6 +49,8 @@ type Rule struct {
 	Tag string `json:"tag"`
 	// Roles are IAM role ARNs.
 	Roles []string `json:"roles"`
+	// Groups are the console's sign-in groups that it admits too.
+	Groups []string `json:"groups,omitempty"`
 }
 
 // Environment returns the variables that carry s to a function. Lambda has room for only 4 KB, so s is

@@ -24,11 +24,13 @@ func (s Settings) Validate() error {
 		key, value, _ := strings.Cut(rule.Tag, "=")
 		c.require(key != "" && value != "" && key == strings.TrimSpace(key) && value == strings.TrimSpace(value),
 			at+".tag", "write it as KEY=VALUE, such as classification=pii")
-		c.require(len(rule.Roles) > 0, at+".roles", "list at least one role, or nobody could use or untag these datasets")
+		c.ruleGroups(at, rule, s.Console)
+		c.require(len(rule.Roles)+len(rule.Groups) > 0, at+".roles", "list at least one role, or nobody could use or untag these datasets")
 		for _, role := range rule.Roles {
 			c.arn(at+".roles", role, "iam", "role/")
 		}
 	}
+	c.console(s.Console)
 	c.require(s.RunRetentionDays >= 0, "runRetentionDays", "give a number of days, or 0 to keep runs for good")
 	if len(c) > 0 {
 		return fault.New(fault.Invalid, "the stack's settings have %d problem(s)", len(c)).With(c...)

@@ -7,14 +7,31 @@ import (
 	"strings"
 )
 
-// Caller is who makes a request: an IAM ARN on AWS, a user name in local mode.
+// Caller is who makes a request: an IAM ARN or a Person on AWS, a user name in local mode.
 type Caller string
 
-type callerKey struct{}
+// Person is someone who has signed in to the console. The prefix keeps any name from reading as an ARN.
+func Person(name string) Caller { return Caller("console:" + name) }
 
-// With returns a context whose requests are made by caller.
+type (
+	callerKey struct{}
+	groupsKey struct{}
+)
+
+// WithGroups returns a context whose caller is in these sign-in groups.
+func WithGroups(ctx context.Context, groups []string) context.Context {
+	return context.WithValue(ctx, groupsKey{}, groups)
+}
+
+// Groups returns the caller's sign-in groups. Only a Person has any.
+func Groups(ctx context.Context) []string {
+	groups, _ := ctx.Value(groupsKey{}).([]string)
+	return groups
+}
+
+// With returns a context whose requests are made by caller, who is in no group.
 func With(ctx context.Context, caller Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
+	return context.WithValue(WithGroups(ctx, nil), callerKey{}, caller)
 }
 
 // From returns the context's caller. The empty caller passes no rule.
@@ -40,10 +57,11 @@ func (c Caller) Principal() string {
 	return string(c)
 }
 
-// Rule keeps the datasets that carry a tag for some roles.
+// Rule keeps the datasets that carry a tag for some roles and sign-in groups.
 type Rule struct {
 	Key, Value string
 	Roles      []Caller
+	Groups     []string
 }
 
 // Rules all apply.
@@ -54,7 +72,8 @@ func (rules Rules) Blocking(ctx context.Context, tags map[string]string) (Rule, 
 	caller := From(ctx).Principal()
 	for _, rule := range rules {
 		admitted := caller != "" && slices.ContainsFunc(rule.Roles, func(role Caller) bool { return role.Principal() == caller })
-		if !admitted && rule.matches(tags) {
+		member := slices.ContainsFunc(Groups(ctx), func(group string) bool { return slices.Contains(rule.Groups, group) })
+		if !admitted && !member && rule.matches(tags) {
 			return rule, true
 		}
 	}

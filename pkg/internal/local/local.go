@@ -21,6 +21,7 @@ import (
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/front/api"
 	"evalgate/pkg/internal/kit/disk"
+	"evalgate/pkg/internal/kit/inprocess"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
 	"evalgate/pkg/internal/store/sqlite"
@@ -89,7 +90,7 @@ func User() access.Caller {
 // Client returns a client of the API that stays in this process.
 func (l *Local) Client(project string) *client.Client {
 	// The address is a constant, so it cannot be refused.
-	c, _ := client.New("http://localhost", client.WithProject(project), client.WithHTTPClient(&http.Client{Transport: transport{l.Handler}}))
+	c, _ := client.New("http://localhost", client.WithProject(project), client.WithHTTPClient(&http.Client{Transport: inprocess.Transport{Handler: l.Handler}}))
 	return c
 }
 

@@ -74,6 +74,7 @@ func Handle[In, Out any](s *Service, kind string, f func(context.Context, *Task,
 type record struct {
 	Job     dataset.Job   `json:"job"`
 	Caller  access.Caller `json:"caller"`
+	Groups  []string      `json:"groups,omitempty"`
 	IfMatch int64         `json:"if_match,omitempty"`
 	Input   store.Object  `json:"input"`
 	Result  *store.Object `json:"result,omitempty"`
@@ -107,7 +108,7 @@ func Submit[In any](ctx context.Context, s *Service, t catalog.Target, kind stri
 	}
 	doc := store.Doc[record]{Key: ref.key(), Value: record{
 		Job:    dataset.Job{ID: ref.ID, Kind: kind, Status: dataset.JobRunning, CreatedAt: now},
-		Caller: caller, IfMatch: t.IfMatch, Input: stored, Due: now.Add(startPatience),
+		Caller: caller, Groups: access.Groups(ctx), IfMatch: t.IfMatch, Input: stored, Due: now.Add(startPatience),
 	}}
 	if err = s.save(ctx, &doc); errors.Is(err, store.ErrConflict) {
 		doc, err = store.Get[record](ctx, s.Store, ref.key())

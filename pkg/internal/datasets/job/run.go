@@ -63,7 +63,7 @@ func (s *Service) Run(ctx context.Context, ref Ref) error {
 	}
 
 	task := &Task{id: ref.ID, Target: catalog.Target{Project: ref.Project, Name: ref.Dataset, IfMatch: r.IfMatch, Key: "job " + ref.ID}}
-	work, stop := context.WithCancelCause(catalog.Patiently(access.With(context.WithValue(ctx, taskKey{}, task), r.Caller)))
+	work, stop := context.WithCancelCause(catalog.Patiently(access.WithGroups(access.With(context.WithValue(ctx, taskKey{}, task), r.Caller), r.Groups)))
 	kind, input, reported := r.Job.Kind, r.Input, make(chan struct{})
 	go func() {
 		defer close(reported)

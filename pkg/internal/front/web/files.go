@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"io"
 	"mime"
 	"net/http"
@@ -65,6 +66,9 @@ func (a *attachment) Write(p []byte) (int, error) {
 
 // attach answers with the file that write produces. One that breaks off ends the connection, so it cannot pass for whole.
 func (v *visit) attach(name string, write func(io.Writer) error) error {
+	if v.Hosted() && v.hosting.Keep != nil {
+		return v.attachThroughStore(name, write)
+	}
 	file := &attachment{w: v.w, name: name}
 	err := write(file)
 	if err != nil && file.begun {
@@ -74,6 +78,19 @@ func (v *visit) attach(name string, write func(io.Writer) error) error {
 		_, err = file.Write(nil)
 	}
 	return err
+}
+
+// attachThroughStore passes the gateway's limit on an answer by.
+func (v *visit) attachThroughStore(name string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := write(&content); err != nil {
+		return err
+	}
+	file, err := v.hosting.Keep(v.ctx, v.Project, v.Name, bytes.NewReader(content.Bytes()))
+	if err != nil {
+		return err
+	}
+	return v.download(file, name)
 }
 
 // download answers with one of the dataset's files, under a name. Hosted, the browser fetches it from the store.

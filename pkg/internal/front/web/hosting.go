@@ -1,6 +1,8 @@
 package web
 
 import (
+	"context"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -25,6 +27,8 @@ type Hosting struct {
 	Patience time.Duration
 	// MaxAnswerBytes is the largest media that is served directly.
 	MaxAnswerBytes int
+	// Keep adds what a page has written to a dataset's files, to be downloaded from the store, and returns its id.
+	Keep func(ctx context.Context, project, dataset string, content io.ReadSeeker) (file string, _ error)
 }
 
 // Person is someone who is signed in. The API decides what they may do; the pages use Actions to offer only that.
@@ -61,8 +65,9 @@ func (v *visit) admit(action string) error {
 }
 
 // askToSignIn sends a reader on to sign in. Someone who sent a form gets it back, to send again afterwards.
+// A script or an image cannot be taken to a sign-in page.
 func (v *visit) askToSignIn() error {
-	if v.r.Method != http.MethodPost {
+	if mode := v.r.Header.Get("Sec-Fetch-Mode"); v.r.Method != http.MethodPost && (mode == "" || mode == "navigate") {
 		return v.redirect(link(SignInPath, "next", v.r.URL.RequestURI()))
 	}
 	v.status = http.StatusUnauthorized

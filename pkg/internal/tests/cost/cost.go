@@ -49,7 +49,8 @@ func (u Usage) Dollars() float64 {
 
 // Monthly returns what a resource of a CloudFormation type costs just by existing, if that is known.
 func Monthly(kind string) (dollars float64, known bool) {
-	if dollars, known = map[string]float64{"AWS::CloudWatch::Alarm": 0.10, "AWS::CloudWatch::Dashboard": 3}[kind]; known {
+	fixed := map[string]float64{"AWS::CloudWatch::Alarm": 0.10, "AWS::CloudWatch::Dashboard": 3, "AWS::SecretsManager::Secret": 0.40}
+	if dollars, known = fixed[kind]; known {
 		return dollars, true
 	}
 	byUse := []string{"ApiGateway", "CDK", "DynamoDB", "Events", "IAM", "Lambda", "Logs", "S3", "Scheduler", "SNS", "SQS", "StepFunctions"}

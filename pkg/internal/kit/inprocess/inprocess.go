@@ -1,4 +1,5 @@
-package local
+// Package inprocess lets an HTTP client call a handler of the same process.
+package inprocess
 
 import (
 	"io"
@@ -7,10 +8,11 @@ import (
 	"sync"
 )
 
-// transport serves requests from a handler, streaming in both directions.
-type transport struct{ handler http.Handler }
+// Transport serves requests from a handler, streaming in both directions. The handler gets each request's context.
+type Transport struct{ Handler http.Handler }
 
-func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+// RoundTrip implements http.RoundTripper.
+func (t Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
@@ -23,7 +25,7 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	go func() {
 		defer served.Body.Close()
-		t.handler.ServeHTTP(w, served)
+		t.Handler.ServeHTTP(w, served)
 		w.WriteHeader(http.StatusOK)
 		pipe.CloseWithError(r.Context().Err())
 	}()
