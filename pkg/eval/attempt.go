@@ -59,6 +59,10 @@ type Score struct {
 	ReciprocalRank *float64 `json:"reciprocal_rank,omitempty"`
 	// Judged reports that a model gave the outcome.
 	Judged bool `json:"judged,omitempty"`
+	// Cached reports that the judge's answer is one that it gave before.
+	Cached bool `json:"cached,omitempty"`
+	// Skipped reports that the judge was not asked, as the attempt had already failed. Its outcome is Error, and no figure counts it.
+	Skipped bool `json:"skipped,omitempty"`
 	// Advisory reports that the score has no say in the attempt's outcome.
 	Advisory bool `json:"advisory,omitempty"`
 	// Raw is a judge's answer that could not be used.

@@ -56,6 +56,8 @@ type Comparison struct {
 	Fixed        ScenarioList `json:"fixed"`
 	Flaky        ScenarioList `json:"flaky"`
 	Unpaired     ScenarioList `json:"unpaired"`
+	// Tolerated reports a regression that passes, because the gate's max_drop allows for it.
+	Tolerated bool `json:"tolerated,omitempty"`
 	// TooFewTrials reports that no drop, however large, could have been significant.
 	TooFewTrials bool              `json:"too_few_trials,omitempty"`
 	Evaluators   []EvaluatorChange `json:"evaluators,omitempty"`

@@ -32,10 +32,11 @@ type Request struct {
 
 	Version string `json:"version,omitempty"`
 	// Agent replaces the agent's URL, its runtime's endpoint name, its function, its model or its target, whichever it has.
-	Agent    string `json:"agent,omitempty"`
-	Baseline string `json:"baseline,omitempty"`
-	Trials   int    `json:"trials,omitempty"`
-	Filter   Filter `json:"filter,omitzero"`
+	Agent    string   `json:"agent,omitempty"`
+	Baseline string   `json:"baseline,omitempty"`
+	Trials   int      `json:"trials,omitempty"`
+	Filter   Filter   `json:"filter,omitzero"`
+	Stop     Stopping `json:"stop,omitempty"`
 	// Trigger records what started the run, such as a pipeline execution or a schedule.
 	Trigger string `json:"trigger,omitempty"`
 }
@@ -142,6 +143,13 @@ type Summary struct {
 	Restarts   int          `json:"restarts,omitempty"`
 	// Unfinished counts the errors that are attempts with no result.
 	Unfinished int `json:"unfinished,omitempty"`
+	// NotRun counts the attempts that were left out because the run stopped early. No other figure includes them.
+	// StopRisk is then the highest chance that they would have changed the verdict.
+	NotRun   int     `json:"not_run"`
+	StopRisk float64 `json:"stop_risk,omitempty"`
+	// SkippedScores counts the scores that are Skipped, and CacheHits those that are Cached.
+	SkippedScores int `json:"skipped_scores,omitempty"`
+	CacheHits     int `json:"cache_hits,omitempty"`
 	// Tries counts the attempts that needed one try, two and so on. It is nil unless some were retried.
 	Tries []int `json:"tries,omitempty"`
 	// Timeouts counts the replies that did not come in time, in all tries.

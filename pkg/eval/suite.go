@@ -34,6 +34,7 @@ type Suite struct {
 	Budget  float64       `json:"budget,omitempty" yaml:"budget"`
 	Gate    *Gate         `json:"gate,omitempty" yaml:"gate"`
 	Columns dataset.Roles `json:"columns,omitzero" yaml:"columns"`
+	Stop    Stopping      `json:"stop,omitempty" yaml:"stop"`
 	// Setup is called before each attempt, and Teardown after it, whatever happened.
 	Setup    *Function `json:"setup,omitempty" yaml:"setup"`
 	Teardown *Function `json:"teardown,omitempty" yaml:"teardown"`
@@ -106,6 +107,8 @@ type Model struct {
 	Secret       string `json:"secret,omitempty" yaml:"secret"`
 	SecretHeader string `json:"secret_header,omitempty" yaml:"secret_header"`
 	Sampling     `yaml:",inline"`
+	// Cache, for a judge, reuses its answer to an identical question within the project.
+	Cache bool `json:"cache,omitempty" yaml:"cache"`
 }
 
 // Sampling holds a model's settings. Those left unset are not sent, and zero is not unset.

@@ -62,6 +62,8 @@ func (d *decoder) decode(path string, node *yaml.Node, into reflect.Value) {
 		}
 	case *TurnChoice:
 		d.turn(path, node, target)
+	case *Stopping:
+		d.decode(path, node, reflect.ValueOf((*string)(target)).Elem())
 	case *string:
 		if *target = node.Value; node.Kind != yaml.ScalarNode {
 			d.mismatch(path, node, "text, in quotes if it starts with { or [")

@@ -61,6 +61,7 @@ func (s Suite) problems() []fault.Problem {
 	v.match("filter.metadata", s.Filter.Metadata)
 	v.model("judge", s.Judge)
 	v.model("actor", s.Actor)
+	v.saving(s)
 	v.evaluators(s.Evaluators)
 	v.functions(s)
 	for i, e := range s.Evaluators {

@@ -46,7 +46,7 @@ func (s *server) runRoutes() {
 		})
 	}
 	onRun("cancel", "Ask a run to stop", s.Runner.Cancel)
-	onRun("resume", "Carry on with an interrupted run", s.Runner.Resume)
+	onRun("resume", "Carry on with an interrupted run, or start a child run for the rest of one that stopped early", s.Runner.Complete)
 	onRun("retry", "Start a child run that repeats only the errors", s.Runner.Retry)
 	route(s, "rescoreRun", "POST", run.path("/runs/{run}/rescore"), "Start a child run that scores the transcripts again; suite, name, version and baseline apply",
 		func(ctx context.Context, in *struct {

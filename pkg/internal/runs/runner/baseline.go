@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -40,10 +41,11 @@ func (r *Runner) resolveBaseline(ctx context.Context, d dataset.Dataset, suite e
 		return "", fault.New(fault.Invalid, "baseline %s is a run of dataset %q; pick a run of %q", id, name, d.Name)
 	}
 	doc, err := r.load(ctx, Ref{d.UID, id})
-	if err == nil {
-		err = checkBaseline(doc.Value.Run)
+	if err != nil {
+		return "", err
 	}
-	return id, err
+	whole, err := r.completion(ctx, doc.Value)
+	return whole.Run.ID, cmp.Or(err, checkBaseline(whole.Run))
 }
 
 // refuseComparing refuses the rules that need a baseline. A suite may have them without one, since a request can add it.
@@ -67,6 +69,9 @@ func refuseComparing(gate eval.Gate) error {
 func checkBaseline(run eval.Run) error {
 	if run.Status != eval.Completed {
 		return fault.New(fault.Conflict, "baseline %s is %s; pick a completed run", run.ID, run.Status)
+	}
+	if run.NotRun > 0 {
+		return fault.New(fault.Conflict, "baseline %s stopped early", run.ID).Advise("run the rest with %s first", fault.Action("run resume", run.ID))
 	}
 	return nil
 }
@@ -124,9 +129,13 @@ func (r *Runner) compareWithOld(ctx context.Context, uid string, approval *eval.
 // Approve makes a complete, unfiltered run of a published version the baseline of its suite name.
 func (r *Runner) Approve(ctx context.Context, t catalog.Target, id string) (eval.Approval, error) {
 	rec, err := r.find(ctx, t, id)
+	if err == nil {
+		rec, err = r.completion(ctx, rec)
+	}
 	if err != nil {
 		return eval.Approval{}, err
 	}
+	id = rec.Run.ID
 	if err := verdict.CheckApprovable(rec.Run); err != nil {
 		return eval.Approval{}, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
-	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 	"evalgate/pkg/internal/trace"
@@ -23,16 +22,22 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 	defer out.close()
 	var running sync.WaitGroup
 	defer running.Wait()
-	cursor, claims := w.snapshot.Cursor(), claims{worker: w, ready: resumed}
+	items, claims := w.inSequence(), claims{worker: w, ready: resumed}
 	for claims.remain() && w.takeSlot(ctx) {
 		if !w.awaitRoomForSession(ctx) {
 			w.freeSlot()
 			break
 		}
 		p, err := claims.peek(ctx)
+		if err == nil && !w.lookout.admits(p) {
+			if w.freeSlot(); w.lookout.await(ctx, p) {
+				continue
+			}
+			break
+		}
 		var scenario dataset.Scenario
 		if err == nil {
-			scenario, err = w.scenario(ctx, cursor, p.Number)
+			scenario, err = w.scenario(ctx, items, p.Number)
 		}
 		if err != nil {
 			w.stop(err)
@@ -47,6 +52,7 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 				w.sessions.Add(-1)
 			}
 			if ok {
+				w.lookout.saw(o)
 				out.add(o)
 			}
 		})
@@ -74,10 +80,10 @@ func (w *worker) takeSlot(ctx context.Context) bool {
 
 func (w *worker) freeSlot() { <-w.slots }
 
-func (w *worker) scenario(ctx context.Context, cursor *catalog.Cursor, number int) (dataset.Scenario, error) {
+func (w *worker) scenario(ctx context.Context, items *items, number int) (dataset.Scenario, error) {
 	var item dataset.Item
 	err := store.Retry(ctx, func() (err error) {
-		item, err = cursor.At(ctx, w.positions[number/w.rec.Run.Trials])
+		item, err = items.of(ctx, number)
 		return err
 	})
 	if err != nil {

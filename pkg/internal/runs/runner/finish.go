@@ -83,11 +83,16 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 	if err != nil {
 		return err
 	}
-	if rec.Halt == nil && (rec.Plan == nil || slices.Contains(x.outcomes, missing)) {
+	settled, err := r.settledRules(ctx, *rec, o, x)
+	if err != nil {
+		return err
+	}
+	stoppedEarly := settled != nil && tally.Unfinished() > 0
+	if rec.Halt == nil && !stoppedEarly && (rec.Plan == nil || slices.Contains(x.outcomes, missing)) {
 		rec.Halt = &halt{eval.Stopped, "the run ended before all of its attempts had"}
 	}
 	run := &rec.Run
-	if rec.Halt == nil && tally.Unfinished() > 0 {
+	if rec.Halt == nil && !stoppedEarly && tally.Unfinished() > 0 {
 		rec.Halt = &halt{eval.Stopped, fmt.Sprintf("%d attempts never ran to their end in %s, so there is nothing of them to score; "+
 			"`evalgate run retry %s` runs them", tally.Unfinished(), run.Parent, run.ID)}
 	}
@@ -95,7 +100,11 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 	if rec.Halt != nil {
 		run.Status = rec.Halt.Status
 	}
-	run.Summary, scenarios = tally.Finish(*run, baseline)
+	if stoppedEarly {
+		run.Summary, scenarios = tally.FinishEarly(*run, baseline, settled)
+	} else {
+		run.Summary, scenarios = tally.Finish(*run, baseline)
+	}
 	if rec.Halt != nil {
 		run.Verdict, run.Reasons = eval.Error, []string{rec.Halt.Reason}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/trace"
 )
 
@@ -25,6 +26,12 @@ type Job struct {
 	Media func(ctx context.Context, url string) ([]byte, error)
 	// ScoreOnly means that no conversation will be held, so the agent and the actor are not needed.
 	ScoreOnly bool
+	// SkipJudges spares the judges an attempt that a free check has failed, unless a rule needs their scores.
+	SkipJudges bool
+	// Judgements is for a judge that has Cache set.
+	Judgements evaluator.Cache
+	// Dry asks Prepare to call nothing, not even to try the models.
+	Dry bool
 	// Lane is where the lanes of a run share what they find in the logs. It is set only for Open.
 	Lane *trace.Lane
 }
@@ -38,6 +45,7 @@ type Candidate struct {
 // Preparation is what Prepare learned. State is stored with the run and handed to Open.
 type Preparation struct {
 	Setup eval.Setup
+	Calls eval.Calls
 	State json.RawMessage
 }
 

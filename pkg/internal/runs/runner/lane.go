@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 )
 
@@ -66,6 +67,8 @@ var errLaneLost = errors.New("another worker has taken the lane")
 type lane struct {
 	runner *Runner
 	task   Task
+	// sequence is the order of the run's attempts, whose places are dealt to the lanes.
+	sequence *verdict.Sequence
 
 	mutex sync.Mutex
 	doc   store.Doc[laneState]
@@ -144,12 +147,13 @@ func (s laneState) unclaimed(total int) int { return len(s.Queue) + total - s.Ne
 // claim opens up to n attempts, queued ones first. They are on record before any of them reaches the agent.
 func (l *lane) claim(ctx context.Context, n, total, lanes int) (claimed []parked, err error) {
 	err = l.commit(ctx, func(s *laneState) []store.Write {
-		for _, number := range slices.Sorted(maps.Keys(s.Queue))[:min(n, len(s.Queue))] {
+		byPlace := func(a, b int) int { return l.sequence.Place(a) - l.sequence.Place(b) }
+		for _, number := range slices.SortedFunc(maps.Keys(s.Queue), byPlace)[:min(n, len(s.Queue))] {
 			claimed = append(claimed, parked{Number: number, Restarts: s.Queue[number]})
 			delete(s.Queue, number)
 		}
 		for ; len(claimed) < n && s.Next < total; s.Next++ {
-			claimed = append(claimed, parked{Number: s.Next*lanes + l.task.Lane})
+			claimed = append(claimed, parked{Number: l.sequence.Number(s.Next*lanes + l.task.Lane)})
 		}
 		for _, p := range claimed {
 			s.Open[p.Number] = p.Restarts

@@ -27,6 +27,8 @@ type plan struct {
 	// Positions has each selected scenario's place in the dataset.
 	Positions []int           `json:"positions"`
 	State     json.RawMessage `json:"state,omitempty"`
+	// Shuffle is nil unless the run may stop early.
+	Shuffle *shuffle `json:"shuffle,omitempty"`
 }
 
 // survey is one pass over a run's dataset.
@@ -80,7 +82,11 @@ func (r *Runner) Plan(ctx context.Context, ref Ref) (lanes int, err error) {
 		return 0, r.Abort(ctx, ref, err.Error())
 	}
 
-	stored, err := store.PutObject(ctx, r.Store, ref.folder(), plan{s.positions, prepared.State})
+	shuffled, err := r.planShuffle(ctx, rec, o.Suite, s.scenarios)
+	if err != nil {
+		return 0, err
+	}
+	stored, err := store.PutObject(ctx, r.Store, ref.folder(), plan{s.positions, prepared.State, shuffled})
 	if err != nil {
 		return 0, err
 	}

@@ -158,7 +158,7 @@ func (r *Runner) Attempts(ctx context.Context, t catalog.Target, id string, q ev
 		if err != nil {
 			return page, err
 		}
-		if rd.live != nil && part.Outcomes[i] == missing || q.Outcome != "" && q.Outcome != outcomeOf(part.Outcomes[i]) ||
+		if rd.leftOut(part, i) || q.Outcome != "" && q.Outcome != outcomeOf(part.Outcomes[i]) ||
 			q.Scenario != "" && q.Scenario != part.Scenarios[i/run.Trials].ID {
 			continue
 		}
@@ -182,11 +182,24 @@ func (r *Runner) Attempt(ctx context.Context, t catalog.Target, id string, numbe
 	if err != nil {
 		return eval.Attempt{}, err
 	}
-	if number < 0 || number >= rd.rec.Run.Attempts || rd.live != nil && rd.live.outcomes[number] == missing {
+	exists := number >= 0 && number < rd.rec.Run.Attempts
+	if exists {
+		part, i, err := rd.place(ctx, number)
+		if err != nil {
+			return eval.Attempt{}, err
+		}
+		exists = !rd.leftOut(part, i)
+	}
+	if !exists {
 		return eval.Attempt{}, fault.New(fault.NotFound, "run %s has no result for attempt %d", id, number).
 			Advise("%s shows those it has", fault.Action("run attempts", id))
 	}
 	return rd.attempt(ctx, number, true)
+}
+
+// leftOut reports an attempt that has no result and is no error either: it is still to come, or the run stopped early.
+func (rd *reader) leftOut(p part, i int) bool {
+	return p.Outcomes[i] == missing && (rd.live != nil || rd.rec.Run.NotRun > 0)
 }
 
 func (rd *reader) attempt(ctx context.Context, number int, withTranscript bool) (eval.Attempt, error) {

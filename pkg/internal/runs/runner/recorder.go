@@ -14,6 +14,8 @@ import (
 const (
 	groupOutcomes = 500
 	groupBytes    = 2 << 20
+	// shuffledOutcomes is for a shuffled run, where reading attempts in order takes a whole group for each.
+	shuffledOutcomes = 32
 )
 
 // outcome is an attempt that has left its slot: with a result, or else parked to be scored later.
@@ -44,10 +46,14 @@ type waitRecord struct {
 type recorder struct {
 	outcomes chan outcome
 	closed   chan struct{}
+	most     int
 }
 
 func (w *worker) newRecorder(ctx context.Context) recorder {
-	r := recorder{make(chan outcome, 2*laneSlots), make(chan struct{})}
+	r := recorder{make(chan outcome, 2*laneSlots), make(chan struct{}), groupOutcomes}
+	if w.sequence != nil {
+		r.most = shuffledOutcomes
+	}
 	go func() {
 		defer close(r.closed)
 		for first := range r.outcomes {
@@ -62,7 +68,7 @@ func (w *worker) newRecorder(ctx context.Context) recorder {
 
 func (r recorder) gather(first outcome, patience time.Duration) []outcome {
 	group, size, due := []outcome{first}, len(first.encoded), time.After(patience)
-	for len(group) < groupOutcomes && size < groupBytes {
+	for len(group) < r.most && size < groupBytes {
 		select {
 		case o, open := <-r.outcomes:
 			if !open {

@@ -66,6 +66,9 @@ type record struct {
 	// Halt, once set, tells the workers to stop and Finish what to say.
 	Halt *halt `json:"halt,omitempty"`
 
+	// CompletedBy is the child run that was started to run the rest, after this one stopped early.
+	CompletedBy string `json:"completed_by,omitempty"`
+
 	// Plan is a plan, and Parts are parts: without results until the run has finished.
 	Plan  *store.Object  `json:"plan,omitempty"`
 	Parts []store.Object `json:"parts,omitempty"`
@@ -150,6 +153,9 @@ func (r *Runner) order(ctx context.Context, rec record) (order, error) {
 func (r *Runner) job(rec record, o order, layout dataset.Layout) Job {
 	return Job{
 		Project: rec.Run.Project, Suite: o.Suite, Layout: layout, ScoreOnly: o.Rescore,
-		Media: func(ctx context.Context, url string) ([]byte, error) { return r.Media(ctx, rec.Pin.UID, url) },
+		// A child run asks the judges, since it may be there to weigh an attempt whose failed check was overruled.
+		SkipJudges: o.Suite.Stop == eval.StopEarly && rec.Run.Parent == "",
+		Judgements: judgements{r.Store, rec.Run.Project, rec.Pin.UID},
+		Media:      func(ctx context.Context, url string) ([]byte, error) { return r.Media(ctx, rec.Pin.UID, url) },
 	}
 }

@@ -67,7 +67,7 @@ func parseFor(d dataset.Dataset, source, name string, files map[string]string) (
 }
 
 func override(suite eval.Suite, req eval.Request) (eval.Suite, error) {
-	suite.Trials = cmp.Or(req.Trials, suite.Trials)
+	suite.Trials, suite.Stop = cmp.Or(req.Trials, suite.Trials), cmp.Or(req.Stop, suite.Stop)
 	if !req.Filter.IsZero() {
 		suite.Filter = req.Filter
 	}

@@ -55,13 +55,13 @@ func (w *worker) scoreBatch(ctx context.Context, records []store.Doc[waitRecord]
 	if err != nil {
 		return err
 	}
-	outcomes, cursor := make([]outcome, len(batch)), w.snapshot.Cursor()
+	outcomes, items := make([]outcome, len(batch)), w.inOrder()
 	var scoring sync.WaitGroup
 	for i, p := range batch {
 		if outcomes[i] = waiting(p); unready[p.Number] {
 			continue
 		}
-		scenario, err := w.scenario(ctx, cursor, p.Number)
+		scenario, err := w.scenario(ctx, items, p.Number)
 		if err != nil {
 			w.stop(err)
 		}

@@ -37,6 +37,8 @@ type worker struct {
 	// parent is nil unless this is a child run.
 	parent      *reader
 	annotations map[int][]eval.Annotation
+	// lookout is nil unless the run may stop early.
+	lookout *lookout
 
 	positions []int
 	snapshot  *catalog.Snapshot
@@ -104,6 +106,11 @@ func (w *worker) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if p.Shuffle != nil && !w.order.Rescore {
+		if err := w.openShuffled(ctx, p.Shuffle); err != nil {
+			return err
+		}
+	}
 	w.positions, w.snapshot = p.Positions, snapshot
 	w.slots, w.attempts = make(chan struct{}, min(w.shareOf(w.order.Suite.Concurrency), laneSlots)), w.shareOf(rec.Run.Attempts)
 	if w.read, err = dataset.NewScenarioReader(snapshot.Version.Layout, w.order.Suite.Columns); err != nil {
@@ -142,6 +149,7 @@ func (w *worker) work(ctx context.Context) (Step, error) {
 	var watching sync.WaitGroup
 	watched, endWatch := context.WithCancel(active)
 	watching.Go(func() { w.watch(watched) })
+	watching.Go(func() { w.lookout.watch(watched) })
 
 	var unbegun []parked
 	conversed := make(chan struct{})
@@ -163,6 +171,9 @@ func (w *worker) work(ctx context.Context) (Step, error) {
 	cause := context.Cause(active)
 	if errors.Is(cause, errLaneLost) {
 		return Step{}, cause
+	}
+	if err := w.lookout.close(ctx); err != nil {
+		return Step{}, err
 	}
 	step, err := w.release(ctx, unbegun)
 	if err == nil && !errors.Is(cause, errOutOfTime) {
@@ -248,7 +259,8 @@ func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
 			s.Idle = 0
 		}
 		s.Checkpoint, s.Lease, s.Cost = checkpoint, time.Time{}, w.cost
-		s.Done = s.unclaimed(w.attempts)+len(s.Open)+len(w.checkpoint)+s.Waiting == 0
+		allBegun := s.unclaimed(w.attempts) == 0 || w.lookout.settled()
+		s.Done = allBegun && len(s.Open)+len(w.checkpoint)+s.Waiting == 0
 		return nil
 	})
 	switch s := w.state(); {

@@ -78,12 +78,10 @@ func compare(baseline, candidate Side, alpha float64) *comparison {
 	c.pairs, c.Unpaired = pairUp(baseline.Scenarios, candidate.Scenarios)
 	after := c.listChanges()
 
-	expected := len(candidate.Scenarios)
-	if !candidate.Run.Filtered {
-		expected = max(expected, len(baseline.Scenarios))
-	}
-	switch {
-	case c.Paired == 0 || 2*c.Paired < expected:
+	switch expected := expectedPairs(baseline, candidate); {
+	case baseline.Run.NotRun > 0:
+		c.doubt = whyNotWhole(baseline.Run)
+	case tooFewPairs(c.Paired, expected):
 		c.doubt = fmt.Sprintf("only %d of %d scenarios are unchanged and measured in the baseline, which is under half; "+
 			"approve a run of the new version", c.Paired, expected)
 	case after.Errors == after.Total():
@@ -101,6 +99,8 @@ func compare(baseline, candidate Side, alpha float64) *comparison {
 		c.Outcome = eval.Fail
 	case cutShort(candidate.Run):
 		c.Outcome, c.Notes = eval.Error, []string{whyCutShort(candidate.Run)}
+	case candidate.Run.NotRun > 0 && candidate.Run.Verdict != "": // its own gate's comparison comes before it has a verdict
+		c.Outcome, c.Notes = eval.Error, []string{whyNotWhole(candidate.Run)}
 	case c.Outcome == eval.Error:
 		c.Notes = []string{blameErrors(after.Errors, candidate.Run.ID)}
 	default:
@@ -109,6 +109,15 @@ func compare(baseline, candidate Side, alpha float64) *comparison {
 	c.Notes = append(c.Notes, c.caveats(baseline.Run, candidate.Run)...)
 	return c
 }
+
+func expectedPairs(baseline, candidate Side) int {
+	if candidate.Run.Filtered {
+		return len(candidate.Scenarios)
+	}
+	return max(len(candidate.Scenarios), len(baseline.Scenarios))
+}
+
+func tooFewPairs(paired, expected int) bool { return paired == 0 || 2*paired < expected }
 
 func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired eval.ScenarioList) {
 	left := make(map[string]int, len(baseline))
@@ -216,6 +225,8 @@ func Explain(c eval.Comparison) string {
 	finding := "no regression shown"
 	if c.Outcome == eval.Fail {
 		finding = "a regression"
+	} else if c.Tolerated {
+		finding = "a drop within max_drop"
 	}
 	clauses := notes{fmt.Sprintf("%s against %s: %s then, %s now, over %d paired scenarios (p = %.3g)",
 		finding, c.Baseline, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.Paired, c.PValue)}

@@ -25,6 +25,7 @@ func Notes(run eval.Run) []string {
 	n.add(run.Overruled.Scores > 0, "people overruled %s, and %s would not have passed otherwise",
 		Plural(run.Overruled.Scores, "score"), Plural(run.Overruled.Attempts, "attempt"))
 	n.add(run.Unfinished > 0, "%d of %d attempts never ran to their end, and count as errors", run.Unfinished, run.Attempts)
+	n = append(n, savingNotes(run)...)
 	n.add(len(run.Tries) > 1, "errors were retried: %s", tries(run.Tries))
 	n.add(run.Timeouts > 0, "the agent timed out %s, which the latency figures include", Plural(run.Timeouts, "time"))
 	n.add(run.Filtered, "a filter chose the scenarios, so this is not the whole dataset")

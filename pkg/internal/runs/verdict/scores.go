@@ -17,11 +17,28 @@ type scoreSheet struct {
 	measures measures
 }
 
+// skipped is the letter of a score for which the judge was not asked.
+const skipped = 's'
+
+// unasked reports a skipped score that no person has filled in since.
+func unasked(score eval.Score) bool { return score.Skipped && score.Outcome == eval.Error }
+
+func (s *scoreSheet) value(number int) (value float64, has bool) {
+	if s.values == nil || math.IsNaN(s.values[number]) {
+		return 0, false
+	}
+	return s.values[number], true
+}
+
 func (s *scoreSheet) add(number, attempts int, score eval.Score) {
 	if s.outcomes == nil {
 		s.outcomes = make([]byte, attempts)
 	}
 	s.judged = s.judged || score.Judged
+	if unasked(score) {
+		s.outcomes[number] = skipped
+		return
+	}
 	if score.Outcome != eval.Pass && score.Outcome != eval.Fail {
 		s.outcomes[number] = eval.Error[0]
 		return
@@ -58,8 +75,13 @@ func (s *scoreSheet) describe() eval.Slice {
 
 // result sums up the trials from an attempt on. scored is false if the evaluator saw none of them.
 // Among graded scores, a pass or a failure that has no value stands at the end of the scale.
-func (s *scoreSheet) result(slice eval.Slice, from, trials int) (r eval.EvaluatorResult, scored bool) {
+func (s *scoreSheet) result(slice eval.Slice, from, trials int, notRun func(number int) bool) (r eval.EvaluatorResult, scored bool) {
 	r = eval.EvaluatorResult{Name: s.spec.Name, Tally: eval.Tally{Errors: trials}}
+	for number := from; number < from+trials; number++ {
+		if notRun(number) || s.outcomes != nil && s.outcomes[number] == skipped {
+			r.Errors--
+		}
+	}
 	if s.outcomes == nil {
 		return r, false
 	}

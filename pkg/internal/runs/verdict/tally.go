@@ -27,6 +27,8 @@ type Tally struct {
 	sheets    map[string]*scoreSheet
 	// summary has the figures that only need adding up.
 	summary eval.Summary
+	// stoppedEarly means that an attempt which was not added is left out, and is not an error.
+	stoppedEarly bool
 }
 
 // NewTally starts counting a run of the scenarios, as Describe gave them and in the run's order.
@@ -67,7 +69,7 @@ func (t *Tally) Add(a eval.Attempt) {
 	index := a.Number / t.suite.Trials
 	t.scenarios[index].Errors--
 	t.scenarios[index].Add(a.Outcome)
-	if a.BrokeOff == "" && (len(a.Scores) > 0 || a.Reason == noEvaluator) {
+	if scoredWhole(a) {
 		t.reached[index] = true
 	}
 	for _, score := range a.Scores {
@@ -78,6 +80,10 @@ func (t *Tally) Add(a eval.Attempt) {
 	}
 	t.latencies = append(t.latencies, a.EarlierTimeoutsMS...)
 	t.addHistory(a)
+}
+
+func scoredWhole(a eval.Attempt) bool {
+	return a.BrokeOff == "" && (len(a.Scores) > 0 || a.Reason == noEvaluator)
 }
 
 // addHistory counts what it took to get the attempt's result.
@@ -96,6 +102,12 @@ func (t *Tally) addHistory(a eval.Attempt) {
 	s.Tries[a.Retries]++
 	decisive := false
 	for _, score := range a.Scores {
+		if score.Cached {
+			s.CacheHits++
+		}
+		if unasked(score) {
+			s.SkippedScores++
+		}
 		if score.Overruled != nil && score.Overruled.Original != score.Outcome {
 			s.Overruled.Scores++
 			decisive = decisive || !score.Advisory
@@ -142,6 +154,9 @@ func (t *Tally) Finish(run eval.Run, baseline *Side) (eval.Summary, []eval.Scena
 	var c *comparison
 	if baseline != nil {
 		c = compare(*baseline, Side{run, t.scenarios}, t.gate().Alpha)
+		if most := t.gate().MaxDrop; most != nil {
+			c.tolerate(*most, run)
+		}
 		shorten(&c.NewlyFailing, &c.Fixed, &c.Flaky, &c.Unpaired)
 		run.Comparison = new(c.Comparison)
 	}
@@ -172,6 +187,9 @@ type group struct {
 }
 
 func (g *group) add(t eval.Tally) {
+	if t.Total() == 0 { // it was not run, or not judged
+		return
+	}
 	g.tally = g.tally.Plus(t)
 	g.rate.Add(Count{Passes: t.Passed, Trials: t.Total()})
 }
@@ -206,7 +224,7 @@ func (t *Tally) byEvaluator() []eval.Slice {
 			s := &t.scenarios[i]
 			// Where nothing was scored the evaluator may apply, and leaving that out would flatter its rate.
 			mayApply := !t.reached[i] && s.Reads[when] != unmet
-			if result, scored := sheet.result(slice, i*t.suite.Trials, t.suite.Trials); scored || mayApply {
+			if result, scored := sheet.result(slice, i*t.suite.Trials, t.suite.Trials, t.notRun); (scored || mayApply) && result.Total() > 0 {
 				g.add(result.Tally)
 				s.Evaluators = append(s.Evaluators, result)
 			}
