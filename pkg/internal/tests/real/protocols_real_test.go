@@ -17,6 +17,7 @@ import (
 	"sync"
 	"testing"
 
+	"evalgate/pkg/internal/tests/clitest"
 	"evalgate/pkg/internal/tests/testenv"
 )
 
@@ -36,6 +37,25 @@ func TestProtocolsOnRealFrameworks(t *testing.T) {
 					}
 				})
 			}
+		})
+	}
+}
+
+// A2A has no place for tool calls, so its wrong call can be caught only in the spans that the server exports.
+func TestA2AToolCallsComeFromTraces(t *testing.T) {
+	for _, script := range []string{"a2a_0_3_server.ts", "a2a_server.ts"} {
+		t.Run(script, func(t *testing.T) {
+			listen := "127.0.0.1:" + freePort(t)
+			origin := serve(t, []string{"OTEL_EXPORTER_OTLP_ENDPOINT=http://" + listen}, "node", script)
+			c := clitest.New(t)
+			c.Publish("shop", shopScenarios...)
+			const checks = "dataset: shop\nevaluators: [{type: contains}, {type: trajectory, mode: exact, tools: [track_order, track_order]}]\n"
+			agent := "agent:\n  url: " + origin + "/streaming\n  protocol: a2a\n"
+			c.Exits(2, []string{"eval", c.File("blind.yaml", checks+agent)}, "a2a has no place for them; set agent.traces")
+
+			suite := c.File("suite.yaml", checks+agent+"  traces: {listen: "+listen+"}\n")
+			c.Exits(0, []string{"eval", suite, "--id", "good"})
+			c.Exits(1, []string{"eval", suite, "--id", "wrong"}, "refund_order")
 		})
 	}
 }

@@ -9,12 +9,16 @@ import (
 	"testing"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/local"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/agent/protocol"
+	"evalgate/pkg/internal/tests/testenv"
 )
 
+const runtime = "arn:aws:bedrock-agentcore:us-east-1:111122223333:runtime/shop-a1b2c3d4e5"
+
 func TestSettingsThatCannotWorkAreRefusedBeforeAnyCall(t *testing.T) {
-	const url, runtime = "http://127.0.0.1:1", "arn:aws:bedrock-agentcore:us-east-1:111122223333:runtime/shop-a1b2c3d4e5"
+	const url = "http://127.0.0.1:1"
 	for want, spec := range map[string]eval.Agent{
 		"is not one of strands, a2a":       {URL: url, Protocol: "agui"},
 		"uses several addresses":           {Runtime: runtime, Protocol: "adk"},
@@ -57,6 +61,27 @@ func TestEveryProtocolSendsAnImageAndTheSuitesOwnKeys(t *testing.T) {
 			if len(*sent) != 1 || !strings.Contains((*sent)[0], want) {
 				t.Errorf("%s sent %q, which lacks %s", name, *sent, want)
 			}
+		}
+	}
+}
+
+func TestProtocolsOfOneAddressWorkOnARuntime(t *testing.T) {
+	for name, body := range streamsOf([]string{"hi"}) {
+		if kind, _ := protocol.Named(name); kind.NeedsURL {
+			continue
+		}
+		testenv.SealAWS(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/invocations") {
+				t.Errorf("%s called %s %s", name, r.Method, r.URL)
+			}
+			write(w, body)
+		}))
+		shop, err := agent.New(t.Context(), eval.Agent{Runtime: runtime, Protocol: name}, agent.Options{AWS: local.AWSConfig()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if reply, err := shop.Send(t.Context(), hello); err != nil || reply.Text != "hi" {
+			t.Errorf("%s read %q, %v", name, reply.Text, err)
 		}
 	}
 }
