@@ -53,6 +53,23 @@ func (m *Mask) Add(name, value string) {
 	}
 }
 
+// AddAddress adds the keys in an address's query.
+func (m *Mask) AddAddress(address string) {
+	_, keys := InAddress(address)
+	for name, key := range keys {
+		if key != Hidden {
+			m.Add(name, key)
+		}
+	}
+}
+
+// Empty reports that there is nothing to hide.
+func (m *Mask) Empty() bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.known) == 0
+}
+
 // Hide replaces the secrets in text, and notes them in found.
 func (m *Mask) Hide(text string, found Found) string {
 	m.mu.RLock()

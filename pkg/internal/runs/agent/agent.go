@@ -11,6 +11,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent/wire"
 	own "evalgate/pkg/internal/runs/function"
@@ -65,6 +66,8 @@ type Options struct {
 	Models model.Connect
 	// Functions is used only by a code agent.
 	Functions *own.Host
+	// Mask, if set, is told of each secret that the agent is sent.
+	Mask *secret.Mask
 	// Requests and Replies, if set, get a copy of each body as it was sent and received.
 	Requests, Replies io.Writer
 }

@@ -5,50 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 )
 
 // EnvSecret starts a secret that names an environment variable.
-const EnvSecret = "env:"
-
-func readSecret(ctx context.Context, reference string, options Options) (string, error) {
-	if reference == "" {
-		return "", nil
-	}
-	if name, ok := strings.CutPrefix(reference, EnvSecret); ok {
-		value := strings.TrimSpace(os.Getenv(name))
-		if value == "" {
-			return "", fault.New(fault.Invalid, "agent.secret names the environment variable %s, which is not set", name)
-		}
-		return value, nil
-	}
-	config, err := options.AWS(ctx)
-	if err != nil {
-		return "", err
-	}
-	out, err := secretsmanager.NewFromConfig(InRegionOf(config, reference)).GetSecretValue(ctx, &secretsmanager.GetSecretValueInput{SecretId: &reference})
-	if err != nil {
-		return "", fault.New(fault.Unavailable, "read the secret %s, which needs secretsmanager:GetSecretValue: %w", reference, err)
-	}
-	value := strings.TrimSpace(aws.ToString(out.SecretString))
-	if value == "" {
-		return "", fault.New(fault.Invalid, "the secret %s holds no text; store the token itself as its value", reference)
-	}
-	return value, nil
-}
+const EnvSecret = secret.Env
 
 // InRegionOf moves config to the region of a resource that is given by ARN.
 func InRegionOf(config aws.Config, resource string) aws.Config {
@@ -110,6 +83,10 @@ func refusal(err error, resource, advice string) error {
 	response, ok := errors.AsType[*awshttp.ResponseError](err)
 	if !ok { // the request could not even be signed or addressed
 		return fault.New(fault.Forbidden, "%s could not be called; check the AWS credentials and region (%w)", resource, err)
+	}
+	// A runtime answers so while it sets the session up or tears it down, and has not passed the turn on.
+	if cause, ok := errors.AsType[smithy.APIError](err); ok && cause.ErrorCode() == "RetryableConflictException" {
+		return ErrBusy
 	}
 	switch response.HTTPStatusCode() {
 	case http.StatusTooManyRequests, http.StatusPaymentRequired: // 402 is AgentCore's status for an exhausted quota

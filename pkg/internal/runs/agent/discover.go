@@ -11,6 +11,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/agent/protocol"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
@@ -35,6 +36,8 @@ type Discovery struct {
 
 // Discover sends Greeting to the agent at spec.URL, and works out its settings. An error means that it could not begin.
 func Discover(ctx context.Context, spec eval.Agent, options Options) (Discovery, error) {
+	options.Mask = new(secret.Mask)
+	options.Mask.AddAddress(spec.URL)
 	carrier, err := newWeb(ctx, spec, options)
 	if err != nil {
 		return Discovery{}, err
@@ -44,10 +47,10 @@ func Discover(ctx context.Context, spec eval.Agent, options Options) (Discovery,
 	call := Call{SessionID: "evalgate-" + id, UserID: "user-" + id, Input: jsonval.Quote(Greeting)}
 	reply, err := (&remote{spec: spec, Options: options, protocol: finder, carrier: carrier}).Send(ctx, call)
 	found := finder.found
-	found.Text, found.Tools, found.ToolsNote, found.Tokens = reply.Text, reply.Tools, reply.ToolsNote, reply.Tokens
+	found.Text, found.Tools, found.ToolsNote, found.Tokens = options.Mask.HideInMessage(reply.Text), reply.Tools, reply.ToolsNote, reply.Tokens
 	found.Problems = []string{}
 	if err != nil {
-		found.Problems = append(found.Problems, err.Error())
+		found.Problems = append(found.Problems, options.Mask.HideInMessage(err.Error()))
 	}
 	return found, nil
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,9 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/jsonpath"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
@@ -24,6 +25,9 @@ type carrier interface {
 }
 
 func validateExchange(spec eval.Agent) error {
+	if _, err := contextPath(spec); err != nil {
+		return err
+	}
 	_, err := protocolOf(spec)
 	return err
 }
@@ -34,6 +38,8 @@ type remote struct {
 	Options
 	protocol wire.Protocol
 	carrier  carrier
+	// context is nil unless the passages are in the reply.
+	context *jsonpath.Path
 }
 
 // over makes a kind's constructor from its carrier's.
@@ -47,7 +53,8 @@ func over(open func(context.Context, eval.Agent, Options) (carrier, error)) func
 		if err != nil {
 			return nil, err
 		}
-		return &remote{spec, options, protocol, carrier}, nil
+		passages, err := contextPath(spec)
+		return &remote{spec, options, protocol, carrier, passages}, err
 	}
 }
 
@@ -63,11 +70,12 @@ func (r *remote) Send(ctx context.Context, call Call) (Reply, error) {
 			return Reply{}, err
 		}
 	}
-	reply, err := r.protocol.Send(ctx, &transport{r, call, header}, turn)
-	if w, ok := r.carrier.(*web); ok && err != nil && w.secret != "" && strings.Contains(err.Error(), w.secret) {
-		err = errors.New(strings.ReplaceAll(err.Error(), w.secret, "[secret]"))
+	via := &transport{r, call, header, passageReader{path: r.context}}
+	reply, err := r.protocol.Send(ctx, via, turn)
+	if r.context != nil {
+		reply.Context = via.passages.passages
 	}
-	return reply, err
+	return reply, cmp.Or(err, via.passages.err)
 }
 
 func (r *remote) inlineInputs(ctx context.Context, turn *wire.Turn) (err error) {
@@ -93,7 +101,8 @@ type transport struct {
 	*remote
 	call Call
 	// header holds the suite's headers.
-	header http.Header
+	header   http.Header
+	passages passageReader
 }
 
 func (t *transport) Address() *url.URL { return t.carrier.address() }
@@ -115,17 +124,26 @@ func (t *transport) Do(ctx context.Context, request wire.Request) (*wire.Respons
 		return nil, err
 	}
 	header, body, err := t.carrier.carry(ctx, t.call, request)
+	if refused, ok := errors.AsType[*wire.StatusError](err); ok {
+		refused.Preparatory = request.Preparatory
+	}
 	if err != nil {
 		return nil, err
 	}
 	response, err := wire.NewResponse(header, body)
-	if err == nil && t.Replies != nil && !request.Preparatory {
+	if err != nil || request.Preparatory {
+		return response, err
+	}
+	if t.context != nil {
+		response.Watch = t.passages.read
+	}
+	if t.Replies != nil {
 		response.Body = struct {
 			io.Reader
 			io.Closer
 		}{io.TeeReader(response.Body, t.Replies), response.Body}
 	}
-	return response, err
+	return response, nil
 }
 
 // checkDestination keeps the credentials to the origin that the suite, or the stack's settings, gave.

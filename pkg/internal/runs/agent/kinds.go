@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 )
 
 // Kind is how one kind of agent is checked and called. Which settings it takes is in eval's table of the same name.
@@ -37,7 +39,13 @@ func New(ctx context.Context, spec eval.Agent, options Options) (Agent, error) {
 	if !known {
 		return nil, fault.New(fault.Invalid, "the suite has no agent")
 	}
-	return kind.open(ctx, spec, options)
+	options.Mask = cmp.Or(options.Mask, new(secret.Mask))
+	options.Mask.AddAddress(spec.URL)
+	opened, err := kind.open(ctx, spec, options)
+	if err != nil {
+		return nil, err
+	}
+	return interpreted{opened, spec}, nil
 }
 
 // Validate refuses settings that cannot work, without any call.

@@ -54,58 +54,71 @@ func (c *templated) Send(ctx context.Context, via wire.Transport, turn wire.Turn
 	}
 	defer response.Body.Close()
 	if response.Streams() {
-		return c.stream(response)
+		return c.stream(response.Events(), turn)
 	}
 	raw, err := response.Bytes()
 	if err != nil {
 		return Reply{}, err
 	}
-	document, err := jsonval.Compact(raw)
-	if err == nil {
-		return c.document(document)
+	document, invalid := jsonval.Compact(raw)
+	if invalid == nil {
+		return c.document(document, turn)
 	}
-	if c.response != nil || response.ContentType == jsonType {
-		return Reply{}, fmt.Errorf("the reply is not valid JSON (%w): %s", err, wire.Excerpt(raw))
+	if stream, is := response.Mislabelled(raw); is {
+		return c.stream(stream.Events(), turn)
 	}
-	return Reply{Text: string(raw), ToolsNote: c.toolsMissing()}, nil
+	lines, cut := jsonSequence(raw)
+	switch {
+	case len(lines) > 1:
+		return c.stream(asEvents(lines), turn)
+	case cut || c.response != nil || strings.HasSuffix(response.ContentType, "json"):
+		return Reply{}, fmt.Errorf("the reply is not valid JSON (%w): %s", invalid, wire.Excerpt(raw))
+	}
+	return Reply{Text: string(raw), ToolsNote: c.toolsMissing()}, checkPlainText(response.ContentType, raw)
 }
 
-func (c *templated) document(document json.RawMessage) (Reply, error) {
+func (c *templated) document(document json.RawMessage, turn wire.Turn) (Reply, error) {
 	if jsonval.Absent(document) {
 		return Reply{}, errors.New("the reply is null, as from a handler that returns nothing")
 	}
-	members, _ := jsonval.Members(document)
-	if err := wire.ReportedError(members); err != nil {
+	document, err := openEnvelope(document)
+	if err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Text: jsonval.Text(document), ToolsNote: c.toolsMissing()}
-	if c.response != nil {
-		var found bool
-		if reply.Text, found = c.text(document); !found {
-			return Reply{}, fmt.Errorf("the reply has nothing at %s; check agent.response against it: %s", c.response, wire.Excerpt(document))
-		}
+	members, _ := jsonval.Members(document)
+	reply := Reply{ToolsNote: c.toolsMissing(), Tokens: usageIn(members)}
+	own := withoutHistory(document, turn)
+	var answer json.RawMessage
+	answer, reply.Reasoning = takeReasoning(own)
+	parts := c.parts(answer)
+	if len(parts) == 0 {
+		return Reply{}, fmt.Errorf("the reply has nothing at %s; check agent.response against it: %s", c.response, wire.Excerpt(document))
 	}
-	if c.tools != nil {
-		if matches, present := c.tools.Select(document); present {
-			var err error
-			if reply.Tools, err = wire.ToolCalls(matches); err != nil {
-				return Reply{}, fmt.Errorf("read the tool calls at %s: %w", c.tools, err)
-			}
-			reply.ToolsNote = ""
-		}
+	asSent := c.parts(document)
+	reply.Text = strings.Join(parts, "\n")
+	reply.Readings = []string{strings.Join(parts, ""), strings.Join(asSent, "\n"), strings.Join(asSent, "")}
+	calls := newCallReader(c.tools, turn)
+	if err := calls.read(document, own); err != nil {
+		return Reply{}, err
+	}
+	if calls.present {
+		reply.Tools, reply.ToolsNote, reply.Memory = calls.calls, "", calls.memory()
 	}
 	return reply, nil
 }
 
-// text joins what the response path selects. null is not an answer.
-func (c *templated) text(document json.RawMessage) (text string, found bool) {
-	matches, _ := c.response.Select(document)
-	matches = slices.DeleteFunc(matches, jsonval.Absent)
-	texts := make([]string, len(matches))
-	for i, match := range matches {
-		texts[i] = jsonval.Text(match)
+// parts returns the text of what the response path selects, or without one of the whole document. null is not an answer.
+func (c *templated) parts(document json.RawMessage) []string {
+	matches := []json.RawMessage{document}
+	if c.response != nil {
+		matches, _ = c.response.Select(document)
+		matches = slices.DeleteFunc(matches, isEmptied)
 	}
-	return strings.Join(texts, "\n"), len(texts) > 0
+	var texts []string
+	for _, match := range slices.DeleteFunc(matches, jsonval.Absent) {
+		texts = append(texts, jsonval.Text(match))
+	}
+	return texts
 }
 
 func (c *templated) toolsMissing() string {

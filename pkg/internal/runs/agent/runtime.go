@@ -25,6 +25,8 @@ const (
 	DefaultEndpoint = "DEFAULT"
 	// NewSessionsPerSecond is AgentCore Runtime's quota for an account.
 	NewSessionsPerSecond = 25
+	// userHeader names the user for whom a runtime is called.
+	userHeader = "X-Amzn-Bedrock-AgentCore-Runtime-User-Id"
 )
 
 // LogGroups returns the groups that the agent's spans arrive in: those that the suite names, or else a runtime's own.
@@ -67,7 +69,7 @@ func newRuntime(ctx context.Context, spec eval.Agent, surroundings Options) (car
 	}
 	client := bedrockagentcore.NewFromConfig(config)
 	endpoint := cmp.Or(spec.Endpoint, DefaultEndpoint)
-	if spec.Secret == "" {
+	if spec.Secret == "" && spec.OAuth == nil {
 		return &signedRuntime{spec, client, endpoint}, nil
 	}
 	options := client.Options()
@@ -82,6 +84,7 @@ func newRuntime(ctx context.Context, spec eval.Agent, surroundings Options) (car
 	if err != nil {
 		return nil, err
 	}
+	web.refusesToken = []int{http.StatusUnauthorized, http.StatusForbidden}
 	stopURL, err := url.Parse(address("stopruntimesession"))
 	return &bearerRuntime{web, spec, stopURL}, err
 }
@@ -96,7 +99,11 @@ func (r *signedRuntime) carry(ctx context.Context, call Call, request wire.Reque
 		Payload:          request.Body,
 	}, bedrockagentcore.WithAPIOptions(setHeaders(request.Header)))
 	if err != nil {
-		return nil, nil, refusal(err, r.spec.Runtime, "allow bedrock-agentcore:InvokeAgentRuntime on it and on its runtime-endpoint/"+
+		actions := "bedrock-agentcore:InvokeAgentRuntime"
+		if request.Header.Get(userHeader) != "" {
+			actions += " and, for the user-id header, bedrock-agentcore:InvokeAgentRuntimeForUser (a stack's target has forUser for that)"
+		}
+		return nil, nil, refusal(err, r.spec.Runtime, "allow "+actions+" on it and on its runtime-endpoint/"+
 			r.endpoint+", or set agent.secret if it takes a bearer token")
 	}
 	return http.Header{"Content-Type": {aws.ToString(out.ContentType)}}, out.Response, nil
@@ -126,10 +133,11 @@ func (r *bearerRuntime) carry(ctx context.Context, call Call, request wire.Reque
 	// These statuses are the service's own: it reports any failure of the container as 424.
 	if refused, ok := errors.AsType[*wire.StatusError](err); ok {
 		switch refused.Status {
-		case http.StatusTooManyRequests, http.StatusPaymentRequired:
+		case http.StatusTooManyRequests, http.StatusPaymentRequired, http.StatusConflict:
 			err = ErrBusy
 		case http.StatusUnauthorized, http.StatusForbidden:
-			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s", r.spec.Runtime, r.spec.Secret, wire.Excerpt(refused.Body))
+			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s", r.spec.Runtime,
+				cmp.Or(r.spec.Secret, "agent.oauth"), wire.Excerpt(refused.Body))
 		case http.StatusNotFound:
 			err = fault.New(fault.NotFound, "%s was not found; check the suite's agent: %s", r.spec.Runtime, wire.Excerpt(refused.Body))
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -17,6 +18,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
@@ -26,6 +28,8 @@ const SessionHeader = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
 const (
 	jsonType     = "application/json"
 	acceptedType = "application/json, text/event-stream"
+	// maxRefusalBytes is how much is read of the body that comes with a status other than 2xx.
+	maxRefusalBytes = 64 << 10
 )
 
 // newHTTPClient returns a client that follows no redirect and keeps a connection for every conversation.
@@ -39,17 +43,23 @@ func newHTTPClient(transport *http.Transport) *http.Client {
 // web carries requests to a URL.
 type web struct {
 	url          *url.URL
-	secret       string
+	credentials  *credentials
 	secretHeader string
+	// refusesToken has the statuses after which a new token is tried.
+	refusesToken []int
 	client       *http.Client
 }
 
 func validateHTTP(spec eval.Agent) error {
-	if spec.Secret != "" && !strings.HasPrefix(spec.Secret, EnvSecret) && !arn.IsARN(spec.Secret) {
-		return fault.New(fault.Invalid, "agent.secret is a reference, never the value: write env:NAME or a Secrets Manager ARN")
+	setting, reference := "agent.secret", spec.Secret
+	if spec.OAuth != nil {
+		setting, reference = "agent.oauth.secret", spec.OAuth.Secret
+	}
+	if reference != "" && !strings.HasPrefix(reference, secret.Env) && !arn.IsARN(reference) {
+		return fault.New(fault.Invalid, "%s is a reference, never the value: write env:NAME or a Secrets Manager ARN", setting)
 	}
 	reserved := []string{SessionHeader, "Host"}
-	if spec.Secret != "" {
+	if reference != "" {
 		reserved = append(reserved, cmp.Or(spec.SecretHeader, "Authorization"))
 	}
 	return cmp.Or(refuseHeaders(spec, reserved...), validateExchange(spec))
@@ -73,31 +83,53 @@ func openWeb(ctx context.Context, spec eval.Agent, options Options, address stri
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "agent.url is not a web address")
 	}
-	secret, err := readSecret(ctx, spec.Secret, options)
+	credentials, err := newCredentials(ctx, spec, options)
 	if err != nil {
 		return nil, err
 	}
-	return &web{parsed, secret, spec.SecretHeader, newHTTPClient(http.DefaultTransport.(*http.Transport).Clone())}, nil
+	client := newHTTPClient(http.DefaultTransport.(*http.Transport).Clone())
+	return &web{parsed, credentials, spec.SecretHeader, []int{http.StatusUnauthorized}, client}, nil
 }
 
 func (w *web) address() *url.URL { return new(*w.url) }
 
+// carry offers a request once more if its token was refused, which keeps it from the agent, and there is a new one.
 func (w *web) carry(ctx context.Context, call Call, sent wire.Request) (http.Header, io.ReadCloser, error) {
+	token, err := w.credentials.current(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	header, body, failure := w.send(ctx, call, sent, token)
+	refused, ok := errors.AsType[*wire.StatusError](failure)
+	if !ok || token == "" || !slices.Contains(w.refusesToken, refused.Status) {
+		return header, body, failure
+	}
+	fresh, err := w.credentials.after(ctx, token)
+	if err != nil || fresh == token {
+		return nil, nil, cmp.Or(err, failure)
+	}
+	return w.send(ctx, call, sent, fresh)
+}
+
+func (w *web) send(ctx context.Context, call Call, sent wire.Request, token string) (http.Header, io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, cmp.Or(sent.Method, http.MethodPost), cmp.Or(sent.URL, w.url).String(), bytes.NewReader(sent.Body))
 	if err != nil {
 		return nil, nil, err
 	}
 	maps.Copy(request.Header, sent.Header)
 	request.Header.Set(SessionHeader, call.SessionID)
-	if w.secretHeader != "" && w.secret != "" {
-		request.Header.Set(w.secretHeader, w.secret)
-	} else if w.secret != "" {
-		request.Header.Set("Authorization", "Bearer "+w.secret)
+	if w.secretHeader != "" && token != "" {
+		request.Header.Set(w.secretHeader, token)
+	} else if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	if sent.Header["Idempotency-Key"] != nil || sent.Header["X-Idempotency-Key"] != nil {
 		request.GetBody = nil // or net/http would send the turn again after a dropped connection
 	}
 	response, err := w.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		failed.URL = secret.HideInAddress(failed.URL)
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("call the agent: %w", err)
 	}
@@ -105,9 +137,7 @@ func (w *web) carry(ctx context.Context, call Call, sent wire.Request) (http.Hea
 		return response.Header, response.Body, nil
 	}
 	defer response.Body.Close()
-	detail, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // the status is the news, with or without its body
-	if w.secret != "" {
-		detail = bytes.ReplaceAll(detail, []byte(w.secret), []byte("[secret]")) // before the excerpt can cut it in two
-	}
-	return nil, nil, &wire.StatusError{Status: response.StatusCode, Header: response.Header, Body: detail}
+	detail, err := io.ReadAll(io.LimitReader(response.Body, maxRefusalBytes)) // the status is the news, with or without its body
+	whole := err == nil && len(detail) < maxRefusalBytes && response.Header.Get("Content-Encoding") == ""
+	return nil, nil, &wire.StatusError{Status: response.StatusCode, Header: response.Header, Body: detail, Partial: !whole}
 }

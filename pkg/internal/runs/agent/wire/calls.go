@@ -16,7 +16,23 @@ var notOneName = regexp.MustCompile(`[,\n\[{]|\w\(`)
 // ToolCalls reads calls, or lists of them, which may be JSON inside a string. Text that holds more than a name is
 // refused: taken as one odd name, it would hide a forbidden call.
 func ToolCalls(values []json.RawMessage) ([]eval.ToolCall, error) {
+	identified, err := IdentifiedCalls(values)
 	var calls []eval.ToolCall
+	for _, call := range identified {
+		calls = append(calls, call.ToolCall)
+	}
+	return calls, err
+}
+
+// IdentifiedCall is a call with the id that the agent gave it, if any.
+type IdentifiedCall struct {
+	eval.ToolCall
+	ID string
+}
+
+// IdentifiedCalls is ToolCalls for a reader that must know a call when it meets it again.
+func IdentifiedCalls(values []json.RawMessage) ([]IdentifiedCall, error) {
+	var calls []IdentifiedCall
 	for _, value := range values {
 		value = Expand(value)
 		entries, isList := jsonval.Elements(value)
@@ -35,9 +51,9 @@ func ToolCalls(values []json.RawMessage) ([]eval.ToolCall, error) {
 }
 
 // toolCall reads a name or an object, in evalgate's spelling or that of OpenAI, Converse, Anthropic or LangChain.
-func toolCall(entry json.RawMessage) eval.ToolCall {
+func toolCall(entry json.RawMessage) IdentifiedCall {
 	if jsonval.Kind(entry) == '"' {
-		return eval.ToolCall{Name: jsonval.Text(entry)}
+		return IdentifiedCall{ToolCall: eval.ToolCall{Name: jsonval.Text(entry)}}
 	}
 	members, _ := jsonval.Members(entry)
 	if inner, ok := jsonval.Members(First(members, "function", "toolUse")); ok {
@@ -51,7 +67,7 @@ func toolCall(entry json.RawMessage) eval.ToolCall {
 	if name := members.Get("name"); jsonval.Kind(name) == '"' {
 		call.Name = jsonval.Text(name)
 	}
-	return call
+	return IdentifiedCall{call, jsonval.Text(First(members, "call_id", "toolUseId", "toolCallId", "id"))}
 }
 
 // Expand returns a copy of value, or the object or list that it holds as JSON text.

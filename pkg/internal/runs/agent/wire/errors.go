@@ -21,10 +21,13 @@ var ErrTooLong = fmt.Errorf("the reply is longer than the limit of %d MB", MaxRe
 type StatusError struct {
 	Status int
 	Header http.Header
-	// Body is the start of what came with it.
-	Body []byte
+	// Body is what came with it, unless Partial reports that it was cut or not decoded.
+	Body    []byte
+	Partial bool
 	// Enveloped reports that the status came inside a successful response, so the agent's own code has run.
 	Enveloped bool
+	// Preparatory reports that the request did not deliver the turn.
+	Preparatory bool
 }
 
 // HTTPStatusCode returns Status.
@@ -38,7 +41,7 @@ func (e *StatusError) Error() string {
 	case e.Status/100 == 3:
 		return text + "; redirects are not followed, so give the final address"
 	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
-		text += " (check agent.secret)"
+		text += " (check agent.secret or agent.oauth)"
 	}
 	return strings.TrimSuffix(text+": "+Excerpt(e.Body), ": ")
 }

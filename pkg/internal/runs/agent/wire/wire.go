@@ -57,7 +57,9 @@ type Reply struct {
 	Text string
 	// Reasoning is what the caller received besides the answer.
 	Reasoning string
-	Tools     []eval.ToolCall
+	// Readings are other ways to take the reply, such as with its parts joined.
+	Readings []string
+	Tools    []eval.ToolCall
 	// ToolsNote says why the calls are not known, and is empty when they are.
 	ToolsNote string
 	// Context is nil when there is no source of passages.
