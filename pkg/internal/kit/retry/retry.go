@@ -4,7 +4,6 @@ package retry
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -52,11 +51,6 @@ func (p Policy) Do(ctx context.Context, attempt func() (again bool, err error)) 
 type outcome struct{ err error }
 
 var errAgain = errors.New("try again")
-
-// Backoff sleeps before retry number try (from 0): a random time under a bound that doubles from 4 ms to 1 s.
-func Backoff(ctx context.Context, try int) error {
-	return Sleep(ctx, rand.N(4*time.Millisecond<<min(try, 8)))
-}
 
 // Sleep waits for d, or returns why ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -17,11 +17,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
-	"evalgate/pkg/internal/kit/secret"
 )
-
-// EnvSecret starts a secret that names an environment variable.
-const EnvSecret = secret.Env
 
 // InRegionOf moves config to the region of a resource that is given by ARN.
 func InRegionOf(config aws.Config, resource string) aws.Config {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonpath"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/placeholder"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
@@ -79,20 +81,22 @@ func (r *passageReader) add(document json.RawMessage) {
 // columnPassages returns the passages in a scenario's own cell, or nil if it has none. A column that the suite did not
 // name may be about something else, so only a named one is an error when it cannot be read.
 func columnPassages(spec eval.Agent, s dataset.Scenario) ([]eval.Passage, error) {
+	named := spec.Context != ""
+	cell := placeholder.Values{Scenario: s}.Lookup(cmp.Or(spec.Context, contextColumn))
 	cells, _ := jsonval.Members(s.Data)
-	for _, cell := range cells {
-		named := cell.Name == spec.Context
-		implied := spec.Context == "" && strings.EqualFold(cell.Name, contextColumn)
-		if !named && !implied || jsonval.Absent(cell.Value) || jsonval.Text(cell.Value) == "" {
-			continue
+	for _, other := range cells {
+		if cell == nil && strings.EqualFold(other.Name, cmp.Or(spec.Context, contextColumn)) {
+			cell = other.Value
 		}
-		passages, err := readPassages([]json.RawMessage{cell.Value})
-		if err != nil && named {
-			return nil, fmt.Errorf("read the passages in %s: %w", cell.Name, err)
-		}
-		return passages, nil
 	}
-	return nil, nil
+	if ContextIsPath(spec) || jsonval.Absent(cell) || jsonval.Text(cell) == "" {
+		return nil, nil
+	}
+	passages, err := readPassages([]json.RawMessage{cell})
+	if err != nil && named {
+		return nil, fmt.Errorf("read the passages in %s: %w", spec.Context, err)
+	}
+	return passages, nil
 }
 
 // readPassages reads passages, or lists of them, which may be JSON inside a string.

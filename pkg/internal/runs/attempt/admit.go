@@ -10,6 +10,7 @@ import (
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
@@ -28,6 +29,7 @@ func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error)
 	if suite, err = hs.admitFunctions(project, suite); err != nil {
 		return suite, err
 	}
+	suite.Agent.URL = hs.restore(project, suite.Agent.URL)
 	if hs.config.Deployed {
 		if suite, err = (allowance{project, hs.config.Projects[project]}).admit(suite, evaluators); err != nil {
 			return suite, err
@@ -35,6 +37,9 @@ func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error)
 	} else if suite.Agent.Target != "" {
 		return suite, fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here; "+
 			"set EVALGATE_ENDPOINT to the stack and leave out --here, or give the agent's url, runtime or lambda")
+	}
+	if suite.Agent.Kind() == eval.AgentURL {
+		suite.Agent.URL = hs.conceal(project, suite.Agent.URL)
 	}
 	return suite, agent.Validate(suite.Agent)
 }
@@ -104,7 +109,7 @@ func (a allowance) resolve(spec eval.Agent) (eval.Agent, error) {
 	}
 	// Several targets can share an address. One that adds nothing wins, so that a resolved suite resolves to itself.
 	var fitting []eval.Agent
-	refusal := a.refuse("call "+cmp.Or(spec.URL, spec.Runtime, spec.Lambda), "targets")
+	refusal := a.refuse("call "+cmp.Or(secret.HideInAddress(spec.URL), spec.Runtime, spec.Lambda), "targets")
 	for _, name := range names {
 		if target := a.Targets[name]; target.URL != spec.URL || target.Runtime != spec.Runtime || target.Lambda != spec.Lambda {
 			continue
@@ -113,7 +118,8 @@ func (a allowance) resolve(spec eval.Agent) (eval.Agent, error) {
 		switch {
 		case err != nil:
 			refusal = err
-		case bound.Secret == spec.Secret && bound.SecretHeader == spec.SecretHeader && bound.Role == spec.Role:
+		case bound.Secret == spec.Secret && bound.SecretHeader == spec.SecretHeader && bound.Role == spec.Role &&
+			(bound.OAuth == nil) == (spec.OAuth == nil):
 			return bound, nil
 		default:
 			fitting = append(fitting, bound)
@@ -128,15 +134,17 @@ func (a allowance) resolve(spec eval.Agent) (eval.Agent, error) {
 	return spec, fault.New(fault.Invalid, "several of project %s's targets have this address; name one with agent.target (it has %s)", a.name, strings.Join(names, ", "))
 }
 
-// bind gives the agent its target's address, secret, role and log groups. A suite may repeat them, but not choose others.
+// bind gives the agent its target's address, credentials, role and log groups. A suite may repeat them, but not choose others.
 func (a allowance) bind(spec eval.Agent, name string) (eval.Agent, error) {
 	target, setting := a.Targets[name], "targets."+name+"."
 	switch {
-	case strings.HasPrefix(spec.Secret, agent.EnvSecret):
+	case strings.HasPrefix(spec.Secret, secret.Env):
 		return spec, fault.New(fault.Forbidden, "a deployed stack reads no secret from its environment; remove agent.secret, "+
 			"and put a Secrets Manager ARN in projects.%s.%ssecret in the stack's settings", a.name, setting)
 	case spec.Secret != "" && spec.Secret != target.Secret:
 		return spec, a.refuse("send this agent.secret to "+name, setting+"secret")
+	case spec.OAuth != nil && (target.OAuth == nil || *spec.OAuth != eval.OAuth(*target.OAuth)):
+		return spec, a.refuse("sign in to "+name+" with this agent.oauth", setting+"oauth")
 	case spec.SecretHeader != "" && !strings.EqualFold(spec.SecretHeader, target.SecretHeader):
 		return spec, a.refuse("send the secret in "+spec.SecretHeader, setting+"secretHeader")
 	case spec.Role != "" && spec.Role != target.Role:
@@ -144,6 +152,9 @@ func (a allowance) bind(spec eval.Agent, name string) (eval.Agent, error) {
 	}
 	spec.Target, spec.URL, spec.Runtime, spec.Lambda = "", target.URL, target.Runtime, target.Lambda
 	spec.Secret, spec.SecretHeader, spec.Role = target.Secret, target.SecretHeader, target.Role
+	if target.OAuth != nil {
+		spec.OAuth = new(eval.OAuth(*target.OAuth))
+	}
 
 	endpoints := target.Endpoints
 	if target.Runtime != "" {

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -16,6 +18,7 @@ import (
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/actor"
 	"evalgate/pkg/internal/runs/agent"
@@ -74,6 +77,11 @@ type harness struct {
 	hooks      hooks
 	// calls and sessions are nil when there is no limit.
 	calls, sessions *rate.Limiter
+	brake           *brake
+
+	aws     func(context.Context) (aws.Config, error)
+	mask    secret.Mask
+	learned sync.Once
 }
 
 // Open implements runner.Harnesses.
@@ -100,7 +108,8 @@ func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawM
 
 // open connects to all that the run needs and nothing else. requests and replies may be nil.
 func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, requests, replies io.Writer) (*harness, error) {
-	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: evaluator.Panel{Media: job.Media}}
+	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: evaluator.Panel{Media: job.Media}, brake: newBrake(), aws: hs.aws}
+	h.suite.Agent.URL = hs.restore(job.Project, job.Suite.Agent.URL)
 	var err error
 	if h.evaluators, err = registry.CompileSuite(job.Suite); err != nil {
 		return nil, err
@@ -128,11 +137,16 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 	if job.ScoreOnly {
 		return h, nil
 	}
-	spec, err := withColumns(job.Suite.Agent, job.Layout)
+	spec, err := withColumns(h.suite.Agent, job.Layout)
 	if err != nil {
 		return nil, err
 	}
-	options := agent.Options{Functions: h.functions, AWS: hs.aws, Models: hs.config.Models, Media: job.Media, Requests: requests, Replies: replies}
+	if concealed(spec.URL) {
+		return nil, keyIsGone(spec.URL)
+	}
+	options := agent.Options{
+		Functions: h.functions, AWS: hs.aws, Models: hs.config.Models, Media: job.Media, Mask: &h.mask, Requests: requests, Replies: replies,
+	}
 	if h.agent, err = agent.New(ctx, spec, options); err != nil {
 		return nil, err
 	}
@@ -153,8 +167,16 @@ func (hs *Harnesses) aws(ctx context.Context) (aws.Config, error) {
 	return config, nil
 }
 
-// withColumns gives a recorded agent's columns their stored names, however the suite spelled them.
+// withColumns gives the agent's columns their stored names, however the suite spelled them.
 func withColumns(spec eval.Agent, layout dataset.Layout) (eval.Agent, error) {
+	namesColumn := spec.Context != "" && !agent.ContextIsPath(spec) && !strings.HasPrefix(spec.Context, "metadata.")
+	if namesColumn && len(layout.Columns) > 0 {
+		column, err := layout.Column(spec.Context)
+		if err != nil {
+			return spec, fault.New(fault.Invalid, "agent.context is a JSONPath such as $.sources, or a column: %w", err)
+		}
+		spec.Context = column.Name
+	}
 	if spec.Recorded == "" || len(layout.Columns) == 0 {
 		return spec, nil
 	}
@@ -196,6 +218,7 @@ func (h *harness) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool, e
 	stops.SetLimit(16)
 	for i, t := range ts {
 		if ready[i] && open[i] {
+			h.hideSecrets(t)
 			limitSize(t)
 			stops.Go(func() error { return h.stopSession(ctx, t) })
 		}
@@ -206,7 +229,7 @@ func (h *harness) Collect(ctx context.Context, ts []*eval.Transcript) ([]bool, e
 
 // awaitsTrace reports that the session has to stay up: stopping it would lose the spans that it has yet to export.
 func (h *harness) awaitsTrace(t *eval.Transcript) bool {
-	return h.collector != nil && !t.ToolsKnown && t.Stop != eval.StopError
+	return h.collector != nil && trace.Awaited(t)
 }
 
 func (h *harness) stopSession(ctx context.Context, t *eval.Transcript) error {

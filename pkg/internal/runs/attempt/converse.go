@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -20,27 +21,37 @@ import (
 	"evalgate/pkg/internal/runs/runner"
 )
 
-// busyTries is how often a turn that AWS refuses to deliver is offered before the attempt is put off.
-const busyTries = 8
+// whileBusy is how a turn that AWS refuses to deliver is offered again, before the attempt is put off.
+var whileBusy = retry.Policy{First: 32 * time.Millisecond, Longest: time.Second, Growth: 2, Tries: 8}
 
 // Converse implements runner.Harness.
 func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	if t.SessionID == "" {
 		h.startSession(t)
 	}
-	return h.betweenHooks(ctx, s, t, until)
+	err := h.outlastThrottling(ctx, s, t, until)
+	h.hideSecrets(t)
+	return h.hideInError(err)
 }
 
-// holdTurns is Converse for a transcript that has its session and its setup.
+// lastStart is the latest that a turn may begin if it is to end by until. It is zero if until is.
+func (h *harness) lastStart(until time.Time) time.Time {
+	if until.IsZero() {
+		return until
+	}
+	return until.Add(-time.Duration(h.suite.Agent.Timeout))
+}
+
+// holdTurns is Converse for a transcript that has its session and its setup. With errThrottled, t has ended in an error.
 func (h *harness) holdTurns(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	s.Setup = t.Setup
-	var lastStart time.Time
-	if !until.IsZero() {
-		lastStart = until.Add(-time.Duration(h.suite.Agent.Timeout))
-	}
 	var err error
 	for t.Stop == "" && err == nil {
-		err = h.advance(ctx, s, t, lastStart)
+		err = h.advance(ctx, s, t, h.lastStart(until))
+	}
+	var restart error
+	if errors.Is(err, errThrottled) {
+		restart = errThrottled
 	}
 	switch {
 	case ctx.Err() != nil && err != nil:
@@ -58,14 +69,17 @@ func (h *harness) holdTurns(ctx context.Context, s dataset.Scenario, t *eval.Tra
 	if err != nil || !h.awaitsTrace(t) {
 		_ = h.stopSession(ctx, t) // a session that is not stopped ends when it has been idle
 	}
-	return err
+	return cmp.Or(err, restart)
 }
 
-// startSession empties a transcript, but for what it has cost, and gives it a new session.
+// startSession empties a transcript, but for what it has cost and how often it was throttled, and gives it a new session.
 func (h *harness) startSession(t *eval.Transcript) {
 	// AgentCore Runtime wants 33 characters or more, and AgentCore Memory at most 100.
 	session := newID("evalgate-" + h.collector.Stamp())
-	*t = eval.Transcript{SessionID: session, UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC(), Spend: t.Spend}
+	*t = eval.Transcript{
+		SessionID: session, UserID: newID("user-"), Turns: []eval.Exchange{}, StartedAt: time.Now().UTC(),
+		Spend: t.Spend, Throttled: t.Throttled,
+	}
 }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
@@ -89,6 +103,9 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	if t.Stop != "" {
 		return nil
 	}
+	if err := pause(ctx, max(h.brake.remaining(), turnGap(t)), lastStart); err != nil {
+		return err
+	}
 	call := agent.Call{Scenario: s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input, Memory: t.Memory}
 	reply, err := h.deliver(ctx, call, &turn, lastStart)
 	t.Spend = t.Spend.Plus(eval.Spend{Agent: reply.Tokens, Cost: h.cost(h.suite.Agent.Model, reply.Tokens)})
@@ -102,8 +119,10 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 		t.ToolsNote = reply.ToolsNote
 	}
 	turn.Output, turn.Reasoning, turn.Tools, turn.Context = reply.Text, reply.Reasoning, reply.Tools, reply.Context
+	turn.Readings = reply.Readings
 	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
 	t.Memory = reply.Memory
+	h.hideSecrets(t) // before a simulated user reads the reply
 	limitSize(t)
 	return nil
 }
@@ -134,30 +153,37 @@ func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Tra
 
 // deliver sends a turn within the rate limits, and notes in turn when it went and how long its reply took.
 func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
-	for try := range busyTries {
-		if len(call.Earlier) == 0 {
-			if err := await(ctx, h.sessions, lastStart); err != nil {
-				return agent.Reply{}, err
-			}
-		}
-		if err := await(ctx, h.calls, lastStart); err != nil {
-			return agent.Reply{}, err
-		}
-		call.TraceID = agent.NewTraceID(h.collector.Stamp())
-		start := time.Now()
-		reply, err := h.send(ctx, call)
-		if !errors.Is(err, agent.ErrBusy) {
-			turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
-			if agent.KindOf(h.suite.Agent).Remote || h.collector != nil {
-				turn.TraceID = call.TraceID
-			}
-			return reply, err
-		}
-		if err := retry.Backoff(ctx, try+3); err != nil {
+	var reply agent.Reply
+	err := whileBusy.Do(ctx, func() (again bool, err error) {
+		reply, err = h.offer(ctx, call, turn, lastStart)
+		return errors.Is(err, agent.ErrBusy), err
+	})
+	if errors.Is(err, agent.ErrBusy) {
+		return agent.Reply{}, runner.ErrLater
+	}
+	return reply, err
+}
+
+func (h *harness) offer(ctx context.Context, call agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
+	if len(call.Earlier) == 0 {
+		if err := await(ctx, h.sessions, lastStart); err != nil {
 			return agent.Reply{}, err
 		}
 	}
-	return agent.Reply{}, runner.ErrLater
+	if err := await(ctx, h.calls, lastStart); err != nil {
+		return agent.Reply{}, err
+	}
+	call.TraceID = agent.NewTraceID(h.collector.Stamp())
+	start := time.Now()
+	reply, err := h.send(ctx, call)
+	turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
+	if agent.KindOf(h.suite.Agent).Remote || h.collector != nil {
+		turn.TraceID = call.TraceID
+	}
+	if refusal, status := h.expectedRefusal(call.Scenario, len(call.Earlier), err); status != 0 {
+		reply, turn.Status, err = refusal, status, nil
+	}
+	return reply, h.noteThrottling(start, err)
 }
 
 func (h *harness) send(ctx context.Context, call agent.Call) (agent.Reply, error) {
@@ -203,7 +229,13 @@ func limitSize(t *eval.Transcript) {
 	const perRecord, worstEscape = 200, 6
 	bound := 0
 	for _, turn := range t.Turns {
-		bound += perRecord + len(turn.Input) + len(turn.ActorReasoning) + len(turn.Expected) + len(turn.Output)
+		bound += perRecord + len(turn.Input) + len(turn.ActorReasoning) + len(turn.Expected) + len(turn.Output) + len(turn.Reasoning)
+		for _, reading := range turn.Readings {
+			bound += perRecord + len(reading)
+		}
+		for _, passage := range turn.Context {
+			bound += perRecord + len(passage.ID) + len(passage.Text)
+		}
 		for _, call := range turn.Tools {
 			bound += perRecord + len(call.Name) + len(call.Arguments) + len(call.Result)
 		}

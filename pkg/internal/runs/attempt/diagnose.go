@@ -70,6 +70,9 @@ func (hs *Harnesses) Diagnose(ctx context.Context, job runner.Job, scenarios ite
 		h.evaluators = slices.DeleteFunc(h.evaluators, registry.Compiled.Calls)
 	}
 	d.problem(d.attempt(ctx, h, s, progress))
+	for i, call := range d.Calls {
+		d.Calls[i] = RawCall{h.mask.HideInMessage(call.Request), h.mask.HideInMessage(call.Reply)}
+	}
 	return d, ctx.Err()
 }
 

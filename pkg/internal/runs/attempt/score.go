@@ -32,7 +32,7 @@ func (h *harness) Score(
 			scores = append(scores, kept[i])
 			continue
 		}
-		score, tokens, err := e.Score(inTime, on)
+		score, tokens, err := h.scoreAsSent(inTime, e, on)
 		spend = spend.Plus(eval.Spend{Judge: tokens, Cost: h.cost(h.panel.Model.Model, tokens)})
 		switch {
 		case errors.Is(err, model.ErrThrottled):
