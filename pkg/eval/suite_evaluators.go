@@ -29,6 +29,7 @@ var (
 		"number":          {optional: []string{"value", "extract", "pick", "tolerance"}},
 		"label":           {optional: []string{"value", "extract", "pick", "ignore_case"}},
 		"retrieval":       {required: []string{"value"}, optional: []string{"k", "threshold"}},
+		"status":          {required: []string{"value"}},
 		"latency":         {required: []string{"max"}},
 		"pii":             {optional: []string{"kinds", "value"}},
 		"cel":             {required: []string{"expression"}},

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/verdict"
 )
 
@@ -121,7 +122,7 @@ func Facts(run eval.Run) []Fact {
 	summed := run.Status != eval.Running && run.Total() > 0
 	add(true, "Run", "%s", run.ID)
 	add(run.Parent != "", "Child of", "%s", run.Parent)
-	add(run.Agent != "", "Agent", "%s", run.Agent)
+	add(run.Agent != "", "Agent", "%s", secret.HideInAddress(run.Agent)) // a released run stored its key
 	add(run.Attempts > 0, "Attempts", "%s of %d (%s, %s each)", counts(run.Tally), run.Attempts, verdict.Plural(run.Scenarios, "scenario"), verdict.Plural(run.Trials, "trial"))
 	add(summed, "Pass rate", "%s (95%% interval %s)", percent(run.PassRate), interval(run.Interval))
 	add(summed && len(run.PassHatK) > 1, "pass^k", "%s", passHatK(run.PassHatK))

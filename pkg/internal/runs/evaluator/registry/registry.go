@@ -23,6 +23,7 @@ var types = withReadyRubrics(map[string]evaluator.Compiler{
 	"number":          check.Number,
 	"label":           check.Label,
 	"retrieval":       check.Retrieval,
+	"status":          check.Status,
 	"latency":         check.Latency,
 	"pii":             check.PII,
 	"cel":             check.CEL,
