@@ -13,7 +13,9 @@ const (
 
 var (
 	digitRun = lazily(`\d(?:(?:[ .\t-]|  | - )?\d){12,}`)
-	digits   = lazily(`\d+`)
+	// spreadRun is groups of digits over several lines, or with Markdown's emphasis between them.
+	spreadRun = lazily(`\d+(?:[\s*_\x60-]{1,6}\d+){2,}`)
+	digits    = lazily(`\d+`)
 	// printed lists the sizes of the groups in which cards are printed.
 	printed = [][]int{{4, 4, 4, 4}, {4, 4, 4, 4, 3}, {4, 6, 5}, {4, 6, 4}, {4, 4, 4, 3}, {4, 4, 4, 2}, {4, 4, 5}, {6, 13}}
 )
@@ -38,7 +40,21 @@ func cards(text string) []piece {
 			}
 		}
 	}
-	return found
+	return append(found, spreadCards(text)...)
+}
+
+// spreadCards takes only a run that is one card as it is printed. A column of figures would hold one by chance.
+func spreadCards(text string) []piece {
+	return matches(spreadRun(), text, func(run string) string {
+		groups := digits().FindAllString(run, -1)
+		fits := func(sizes []int) bool {
+			return slices.EqualFunc(sizes, groups, func(size int, group string) bool { return len(group) == size })
+		}
+		if number := strings.Join(groups, ""); slices.ContainsFunc(printed, fits) && isCard(number) {
+			return number
+		}
+		return ""
+	})
 }
 
 // cardAt returns the longest card that starts with the first group. In a short run it may be grouped in any way.

@@ -113,7 +113,7 @@ func TestChecksOfAReply(t *testing.T) {
 		{"type: number", "5", "pages 3-5", pass, ""},
 		{"type: number", "0.5", "about .5", pass, ""},
 		{"type: number", "3", "3 or 4", fail, "last of 2 numbers"},
-		{"type: number", "3", "1e999999999", fail, "no number"},
+		{"type: number", "3", "1e999999999", unknown, "cannot be read"},
 		{"type: number", "three", "3", unknown, "no number to compare"},
 		{"type: number, tolerance: 5%", "0", "0.01", fail, ""},
 		{`type: number, value: "{{metadata.id}}"`, "", "9007199254740992", fail, ""},

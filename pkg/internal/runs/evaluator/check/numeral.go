@@ -11,13 +11,14 @@ import (
 // The grammar of a number, in respelled text.
 const (
 	gap     = `[ \x{a0}]?`
-	decimal = `(?:(?:\d{1,3}(?:[,'_\x{a0}]\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d+)(?:\.\d+)?|\B\.\d+)`
+	integer = `(?:\d{1,3}(?:[,'_\x{a0}]\d{3})+|\d{1,2}(?:,\d\d)+,\d{3}|\d+)`
+	decimal = `(?:` + integer + `(?:\.\d+)?|\B\.\d+)`
 	// currency may stand between a sign and its digits.
 	currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD)` + gap
 )
 
 var (
-	numeralPattern = lazily(`(?:(?P<whole>\d+)(?:[ \x{a0}-]| and )(?P<part>\d+)/(?P<parts>\d+)` +
+	numeralPattern = lazily(`(?:(?P<whole>` + integer + `)(?:[ \x{a0}-]| and )(?P<part>\d+)/(?P<parts>\d+)` +
 		`|(?P<decimal>` + decimal + `)(?:[eE](?P<exponent>[-+−]?\d+))?(?: ?/ ?(?P<divisor>` + decimal + `))?)` +
 		`(?:(?P<ten>` + gap + `[×x·]` + gap + `10)? ?\^ ?(?:(?P<power>[-+−]?\d+)|[{(](?P<bracketed>[-+−]?\d+)[})]))?`)
 
@@ -145,7 +146,8 @@ func (n numerals) joined(i int) bool {
 		return between(i-1) == "-" || between(i+1) == "-" // a single hyphen makes a range, which is two numbers
 	case " ", groupSpace, "，":
 		thousands := len(right) >= 3 && strings.Trim(right[:3], "0123456789") == "" && !startsWithDigit(right[3:])
-		return thousands && (len(left) <= 3 || strings.Contains(left, "."))
+		fraction := strings.Contains(right, "/")
+		return fraction || thousands && (len(left) <= 3 || strings.Contains(left, "."))
 	default:
 		rest := text
 		for word := scaleWord().FindString(rest); word != ""; word = scaleWord().FindString(rest) {
@@ -199,7 +201,7 @@ func valueOf(digits string) *big.Rat {
 	improper := group("whole") != "" && value.Cmp(big.NewRat(1, 1)) >= 0
 	value.Add(value, whole)
 	switch {
-	case improper:
+	case improper, len(group("part")) == 3: // 1 100/300 may be a mixed number or 1100/300
 		return nil
 	case power == "":
 		return value
