@@ -14,7 +14,7 @@ import (
 
 // exactNumber reads a decimal without rounding. It returns nil for other text, and for a size that would cost too much.
 func exactNumber(text string) *big.Rat {
-	const mostDigits, mostExponentBytes = 400, 4
+	const mostDigits, mostExponentBytes = 10_000, 4
 	digits, exponent, _ := strings.Cut(strings.ToLower(text), "e")
 	if len(digits) > mostDigits || len(exponent) > mostExponentBytes || strings.Trim(digits, "+-.0123456789") != "" {
 		return nil
