@@ -23,6 +23,8 @@ type AWS struct {
 	URL string
 	// Fallback, if set before the first request, gets the requests for other services.
 	Fallback http.Handler
+	// Watch, if set while nothing is being served, sees each request.
+	Watch func(*http.Request)
 
 	mux        *http.ServeMux
 	mu         sync.Mutex
@@ -35,6 +37,8 @@ type AWS struct {
 	roles      map[string]string // ARN to access key id
 	denied     map[string]bool
 	evaluators map[string]Evaluator
+
+	peakSessions int
 }
 
 // New returns services that hold nothing yet.
@@ -68,6 +72,9 @@ func (a *AWS) Config(context.Context) (aws.Config, error) {
 }
 
 func (a *AWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if a.Watch != nil {
+		a.Watch(r)
+	}
 	_, route := a.mux.Handler(r)
 	switch {
 	case route != "":

@@ -8,11 +8,20 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
 // SessionHeader carries a runtime's session id.
 const SessionHeader = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
+
+// UserHeader names the user for whom a runtime is called.
+const UserHeader = "X-Amzn-Bedrock-AgentCore-Runtime-User-Id"
+
+// Sampled reports whether a runtime writes spans for an invocation with these headers.
+func Sampled(header http.Header) bool {
+	return !strings.Contains(header.Get("X-Amzn-Trace-Id"), "Sampled=0")
+}
 
 var sessionID = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{32,99}$`)
 
@@ -28,6 +37,12 @@ type Runtime struct {
 	Role string
 	// Throttle, if set, says whether to refuse an invocation with 429.
 	Throttle func() bool
+	// Conflict, if set, says whether an invocation meets its session as that is set up or torn down.
+	Conflict func() bool
+	// SessionQuota, if set, is the most live sessions in the account.
+	SessionQuota int
+	// ForUser reports that callers have InvokeAgentRuntimeForUser.
+	ForUser bool
 }
 
 // Session is what a runtime saw of one session.
@@ -52,6 +67,13 @@ func (a *AWS) Sessions() []Session {
 	return sessions
 }
 
+// PeakSessions returns the most sessions that were live at once.
+func (a *AWS) PeakSessions() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.peakSessions
+}
+
 func (a *AWS) runtimeOf(w http.ResponseWriter, r *http.Request) (Runtime, bool) {
 	arn, endpoint := r.PathValue("id"), cmp.Or(r.URL.Query().Get("qualifier"), "DEFAULT")
 	runtime, known := get(a, a.runtimes, arn)
@@ -59,8 +81,12 @@ func (a *AWS) runtimeOf(w http.ResponseWriter, r *http.Request) (Runtime, bool) 
 	switch {
 	case !known || endpoint != "DEFAULT" && !slices.Contains(runtime.Endpoints, endpoint):
 		refuse(w, http.StatusNotFound, "ResourceNotFoundException", "there is no such runtime or endpoint")
+	case runtime.Token != "" && !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
+		refuse(w, http.StatusForbidden, "AccessDeniedException", "the runtime takes a bearer token")
 	case runtime.Token != "" && r.Header.Get("Authorization") != "Bearer "+runtime.Token:
-		refuse(w, http.StatusForbidden, "AccessDeniedException", "the runtime takes a valid bearer token")
+		refuse(w, http.StatusUnauthorized, "UnauthorizedException", "the token has expired")
+	case runtime.Token == "" && r.Header.Get(UserHeader) != "" && !runtime.ForUser:
+		refuse(w, http.StatusForbidden, "AccessDeniedException", "the caller may not invoke the runtime for a user")
 	case runtime.Token == "" && !a.allowed(w, r, "bedrock-agentcore", arn):
 	case runtime.Role != "" && signatureOf(r).key != roleKey:
 		refuse(w, http.StatusForbidden, "AccessDeniedException", "the caller is in another account")
@@ -72,13 +98,15 @@ func (a *AWS) runtimeOf(w http.ResponseWriter, r *http.Request) (Runtime, bool) 
 	return runtime, false
 }
 
-// session applies change to the request's session, which it starts if asked to, and reports whether there is one.
-func (a *AWS) session(r *http.Request, start bool, change func(*Session)) bool {
+// session applies change to the request's session, which it starts if fewer than room are live, and reports whether there is one.
+func (a *AWS) session(r *http.Request, room int, change func(*Session)) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	id := r.Header.Get(SessionHeader)
 	i := slices.IndexFunc(a.sessions, func(s *Session) bool { return s.ID == id && !s.Stopped })
-	if i < 0 && start {
+	live := len(slices.DeleteFunc(slices.Clone(a.sessions), func(s *Session) bool { return s.Stopped }))
+	if i < 0 && live < room {
+		a.peakSessions = max(a.peakSessions, live+1)
 		i, a.sessions = len(a.sessions), append(a.sessions, &Session{ID: id, Endpoint: r.URL.Query().Get("qualifier"), Started: time.Now()})
 	}
 	if i >= 0 {
@@ -96,7 +124,14 @@ func (a *AWS) invokeRuntime(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusTooManyRequests, "ThrottlingException", "too many requests")
 		return
 	}
-	a.session(r, true, func(s *Session) { s.Turns++ })
+	if runtime.Conflict != nil && runtime.Conflict() {
+		refuse(w, http.StatusConflict, "RetryableConflictException", "an operation on the session is in progress")
+		return
+	}
+	if !a.session(r, cmp.Or(runtime.SessionQuota, 2500), func(s *Session) { s.Turns++ }) {
+		refuse(w, http.StatusPaymentRequired, "ServiceQuotaExceededException", "the account has too many live sessions")
+		return
+	}
 	reply := httptest.NewRecorder()
 	runtime.Container.ServeHTTP(reply, r)
 	if reply.Code != http.StatusOK {
@@ -112,7 +147,7 @@ func (a *AWS) stopSession(w http.ResponseWriter, r *http.Request) {
 	if _, ok := a.runtimeOf(w, r); !ok {
 		return
 	}
-	if !a.session(r, false, func(s *Session) { s.Stopped = true }) {
+	if !a.session(r, 0, func(s *Session) { s.Stopped = true }) {
 		refuse(w, http.StatusNotFound, "ResourceNotFoundException", "there is no such session")
 		return
 	}
