@@ -21,6 +21,8 @@ import (
 type gateFlags struct {
 	reportFlags
 	timeout time.Duration
+	// dry is eval's --dry-run.
+	dry bool
 }
 
 func (f *gateFlags) register(cmd *cobra.Command) *cobra.Command {
@@ -30,6 +32,9 @@ func (f *gateFlags) register(cmd *cobra.Command) *cobra.Command {
 		if err := f.check(cmd, args); err != nil {
 			return err
 		}
+		if f.dry { // it writes no reports, so it leaves the old ones
+			return refuseBlankOverrides(cmd)
+		}
 		return cmp.Or(f.discardOld(), refuseBlankOverrides(cmd))
 	}
 	return cmd
@@ -37,7 +42,7 @@ func (f *gateFlags) register(cmd *cobra.Command) *cobra.Command {
 
 // refuseBlankOverrides catches a script's unset variable, which would otherwise gate on something that was not meant.
 func refuseBlankOverrides(cmd *cobra.Command) error {
-	for _, name := range []string{"baseline", "version", "agent", "saved", "trials", "to"} {
+	for _, name := range []string{"baseline", "version", "agent", "saved", "trials", "stop", "to"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == flag.DefValue {
 			return fault.New(fault.Invalid, "--%s is %q; give it a value, or leave it out to use the suite's", name, flag.DefValue)
 		}
@@ -73,6 +78,8 @@ func (a *app) evalCommand() *cobra.Command {
 	flags.StringVar(&req.Version, "version", "", "test this `version` of the dataset: a number, a label, latest or draft")
 	flags.StringVar(&req.Agent, "agent", "", "replace the agent's URL, runtime endpoint, function, model or target")
 	flags.IntVar(&req.Trials, "trials", 0, "trials of each scenario")
+	flags.StringVar((*string)(&req.Stop), "stop", "", "`when` to stop: early, once the verdict is settled, or never")
+	flags.BoolVar(&f.dry, "dry-run", false, "show the attempts, calls, cost and detectable drop, and call nothing")
 	flags.StringArrayVar(&req.Filter.IDs, "id", nil, "run only this scenario (repeatable)")
 	flags.StringArrayVar(&where, "where", nil, "run only scenarios with this metadata, as KEY=VALUE (repeatable)")
 	flags.StringVar(&req.Saved, "saved", "", "run this saved `suite`; the argument is then its dataset")
@@ -102,6 +109,8 @@ func (a *app) evalFiles(ctx context.Context, c *client.Client, paths []string, f
 	switch {
 	case err != nil:
 		return err
+	case len(suites) > 1 && f.dry:
+		return a.evalDry(ctx, c, name, suites...)
 	case len(suites) > 1:
 		return a.evalSeveral(ctx, c, name, suites, key, f)
 	}
@@ -109,6 +118,9 @@ func (a *app) evalFiles(ctx context.Context, c *client.Client, paths []string, f
 }
 
 func (a *app) evalOne(ctx context.Context, c *client.Client, name string, s *suiteFile, key string, f gateFlags) error {
+	if f.dry {
+		return a.evalDry(ctx, c, name, s)
+	}
 	run, err := c.StartRun(ctx, name, s.request, client.IdempotencyKey(key))
 	if err == nil {
 		a.noteNewerDraft(ctx, s, run)

@@ -18,7 +18,7 @@ const exampleRun = "support-20260301090000-0ab3kq7x"
 func (a *app) runCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.gatingCommand("wait", "Wait for a run that something else is driving, and exit by its verdict", (*client.Client).Run),
-		a.gatingCommand("resume", "Carry on with an interrupted run, and exit by its verdict", (*client.Client).ResumeRun),
+		a.gatingCommand("resume", "Carry on with a run that was interrupted or stopped early, and exit by its verdict", (*client.Client).ResumeRun),
 		a.gatingCommand("retry", "Repeat only a run's errored attempts in a child run, and exit by its verdict",
 			func(c *client.Client, ctx context.Context, id string) (eval.Run, error) { return c.RetryRun(ctx, id) }),
 		a.runRescore(), a.runCancel(), a.runApprove(), a.runOverrule(), a.runLabels(),

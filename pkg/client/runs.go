@@ -63,7 +63,8 @@ func (c *Client) CancelRun(ctx context.Context, id string) (eval.Run, error) {
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/cancel", nil), id))
 }
 
-// ResumeRun carries on with a run that was interrupted. On any other it does nothing.
+// ResumeRun carries on with a run that was interrupted. For one that stopped early, it returns a child run that does the rest.
+// On any other it does nothing.
 func (c *Client) ResumeRun(ctx context.Context, id string) (eval.Run, error) {
 	return call[eval.Run](ctx, c, onRun(post("run", "", "/resume", nil), id))
 }

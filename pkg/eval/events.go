@@ -37,6 +37,8 @@ type RunFinished struct {
 	// Overruled counts the attempts that pass only because people overruled a score, and Retried those that needed several tries.
 	Overruled int `json:"overruled,omitempty"`
 	Retried   int `json:"retried,omitempty"`
+	// NotRun counts the attempts that were left out because the run stopped early.
+	NotRun int `json:"not_run,omitempty"`
 	// Baseline is empty, and NewlyFailing 0, for a run that was compared with none.
 	Baseline     string    `json:"baseline,omitempty"`
 	NewlyFailing int       `json:"newly_failing"`

@@ -34,6 +34,7 @@ func (o *Outbox) RunFinished(run eval.Run) store.Write {
 		Origin: o.origin(run.Project, run.Dataset), Run: run.ID, Version: run.Version, Suite: run.Suite, Status: run.Status,
 		Verdict: run.Verdict, Tally: run.Tally, PassRate: run.PassRate, Flaky: run.Flaky.Count, Cost: run.Spend.Cost,
 		Filtered: run.Filtered, Overruled: run.Overruled.Attempts, Trigger: run.Trigger, StartedAt: run.StartedAt, FinishedAt: run.FinishedAt,
+		NotRun: run.NotRun,
 	}
 	if len(run.Tries) > 1 {
 		for _, attempts := range run.Tries[1:] {

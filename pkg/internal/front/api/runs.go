@@ -31,6 +31,13 @@ func (s *server) runRoutes() {
 		}) (eval.Run, error) {
 			return s.Runner.Start(ctx, in.target(), in.Body)
 		})
+	route(s, "dryRun", "POST", run.path("/dry-run"), "Get what a run would take, without starting it",
+		func(ctx context.Context, in *struct {
+			OnDataset
+			Body eval.Request
+		}) (eval.DryRun, error) {
+			return s.Runner.DryRun(ctx, in.target(), in.Body)
+		})
 	route(s, "resolveAgent", "POST", run.path("/agent"), "Get a suite's agent as a run would call it, with its target filled in",
 		func(ctx context.Context, in *struct {
 			OnDataset

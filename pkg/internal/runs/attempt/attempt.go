@@ -75,6 +75,8 @@ type harness struct {
 	collector  *trace.Collector
 	functions  *function.Host
 	hooks      hooks
+	// skipsJudges is the job's SkipJudges.
+	skipsJudges bool
 	// calls and sessions are nil when there is no limit.
 	calls, sessions *rate.Limiter
 	brake           *brake
@@ -124,6 +126,9 @@ func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, r
 	}
 	if prepared.Judge {
 		h.panel.Model = *job.Suite.Judge
+		if h.panel.Model.Cache {
+			h.panel.Cache = job.Judgements
+		}
 		if h.panel.Client, err = hs.config.Models(ctx, h.panel.Model); err != nil {
 			return nil, err
 		}

@@ -21,15 +21,22 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err != nil {
 		return runner.Preparation{}, err
 	}
-	h, err := hs.try(ctx, found.job, found)
-	if err != nil {
+	if err := found.requirePrices(); err != nil {
 		return runner.Preparation{}, err
 	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
 	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}
 	setup.Priced = priced(job.Suite)
+	if job.Dry {
+		return runner.Preparation{Setup: setup, Calls: found.calls}, nil
+	}
+	h, err := hs.try(ctx, found.job, found)
+	if err != nil {
+		return runner.Preparation{}, err
+	}
 	if found.Judge {
 		used := *job.Suite.Judge
+		used.Cache = false // it does not make this another judge
 		if used.MaxTokens == 0 {
 			used.MaxTokens = model.DefaultMaxTokens
 		}
@@ -76,14 +83,18 @@ func (s *stock) models() []party {
 	return parties
 }
 
-// try finds a missing price, secret, role, model or function before the agent is called.
-func (hs *Harnesses) try(ctx context.Context, job runner.Job, found *stock) (*harness, error) {
-	for _, p := range found.models() {
-		if _, priced := job.Suite.Prices[p.Model.Model]; job.Suite.Budget > 0 && !priced {
-			return nil, fault.New(fault.Invalid, "the budget cannot be kept without the %s's price; add prices: {%q: {input: …, output: …}}, "+
+func (s *stock) requirePrices() error {
+	for _, p := range s.models() {
+		if _, priced := s.job.Suite.Prices[p.Model.Model]; s.job.Suite.Budget > 0 && !priced {
+			return fault.New(fault.Invalid, "the budget cannot be kept without the %s's price; add prices: {%q: {input: …, output: …}}, "+
 				"in dollars per million tokens", p.setting, p.Model.Model)
 		}
 	}
+	return nil
+}
+
+// try finds a missing secret, role, model or function before the agent is called.
+func (hs *Harnesses) try(ctx context.Context, job runner.Job, found *stock) (*harness, error) {
 	h, err := hs.open(ctx, job, found.state, nil, nil)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func (h *harness) Score(
 	defer cancel()
 	var scores []eval.Score
 	var spend eval.Spend
-	for _, e := range h.evaluators {
+	for _, e := range h.freeFirst() {
 		if !e.Applies(s) {
 			continue
 		}
@@ -48,7 +48,7 @@ func (h *harness) Score(
 	if on.BrokeOff() && !slices.ContainsFunc(scores, func(s eval.Score) bool { return s.Outcome == eval.Fail }) {
 		return nil, spend, nil
 	}
-	return scores, spend, nil
+	return h.inSuiteOrder(scores), spend, nil
 }
 
 // hasTools reports whether the agent has a source of tool calls. A function shows that it has by returning some.

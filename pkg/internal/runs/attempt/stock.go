@@ -41,6 +41,8 @@ type stock struct {
 	gaps []gap
 	// tokens is the estimate for one trial.
 	tokens eval.Spend
+	// calls is that for all trials.
+	calls eval.Calls
 }
 
 // gap is how an evaluator's placeholder goes unfilled: in how many selected scenarios, and whether any scenario fills it.
@@ -209,6 +211,7 @@ func (s *stock) countTokens(scenario dataset.Scenario, applying []registry.Compi
 	if scenario.Actor != nil {
 		turns, actorPrompt = (maxTurns(scenario)+1)/2, model.TokensIn(len(actor.Prompt(scenario)))
 	}
+	s.countCalls(scenario, turns, applying)
 	var live eval.Spend
 	for turn := range turns {
 		if turn < len(scenario.Turns) {

@@ -9,6 +9,5 @@ import (
 // Trouble with it is a miss, so that the judge is asked.
 type Cache interface {
 	Get(ctx context.Context, question string) (answer json.RawMessage, found bool)
-	// Put is told which item the question is about, so that the answer can be erased with it.
-	Put(ctx context.Context, question, item string, answer json.RawMessage)
+	Put(ctx context.Context, question string, answer json.RawMessage)
 }

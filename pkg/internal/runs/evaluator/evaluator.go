@@ -102,6 +102,8 @@ type Panel struct {
 	Client *model.Client
 	Model  eval.Model
 	Media  model.Loader
+	// Cache is nil unless the judge has one.
+	Cache Cache
 }
 
 // Surveyor is an evaluator that must see every scenario of the dataset before it scores one.

@@ -15,29 +15,25 @@ const keepJudgements = 30 * 24 * time.Hour
 
 // judgements is the judge's cache, for a run of one dataset. It meets evaluator.Cache.
 //
-// An answer can quote the item that it is about, so it lies in that dataset's partition, under the item, and is erased
-// with either. The project's partition only says where each question's answer is.
+// An answer can quote the item that it is about, so it lies in that dataset's partition, and goes when the dataset is deleted
+// or one of its items is erased. The project's partition only says which dataset holds each question's answer.
 type judgements struct {
 	store        store.Store
 	project, uid string
 }
 
-type judgementPlace struct {
-	UID  string `json:"uid"`
-	Sort string `json:"sort"`
-}
-
-func judgedPrefix(item string) string { return "judged#" + store.Sum([]byte(item))[:32] + "#" }
+// JudgedPrefix is that of the records in a dataset's partition that hold the judge's cached answers.
+const JudgedPrefix = "judged#"
 
 func (j judgements) placeKey(question string) store.Key {
 	return runsKey("judgements#"+j.project, question)
 }
 
 func (j judgements) Get(ctx context.Context, question string) (json.RawMessage, bool) {
-	place, err := store.Get[judgementPlace](ctx, j.store, j.placeKey(question))
+	holder, err := store.Get[string](ctx, j.store, j.placeKey(question))
 	var answer store.Doc[json.RawMessage]
 	if err == nil {
-		answer, err = store.Get[json.RawMessage](ctx, j.store, runsKey(place.Value.UID, place.Value.Sort))
+		answer, err = store.Get[json.RawMessage](ctx, j.store, runsKey(holder.Value, JudgedPrefix+question))
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) && ctx.Err() == nil {
 		slog.WarnContext(ctx, "could not read the judge's cache", "dataset", j.uid, "error", err)
@@ -45,17 +41,12 @@ func (j judgements) Get(ctx context.Context, question string) (json.RawMessage, 
 	return answer.Value, err == nil
 }
 
-func (j judgements) Put(ctx context.Context, question, item string, answer json.RawMessage) {
-	place, expiry := judgementPlace{j.uid, judgedPrefix(item) + question}, time.Now().Add(keepJudgements)
+func (j judgements) Put(ctx context.Context, question string, answer json.RawMessage) {
+	expiry := time.Now().Add(keepJudgements)
 	err := j.store.Commit(ctx,
-		store.Put(runsKey(place.UID, place.Sort), store.AnyTag, answer).Until(expiry),
-		store.Put(j.placeKey(question), store.AnyTag, place).Until(expiry))
+		store.Put(runsKey(j.uid, JudgedPrefix+question), store.AnyTag, answer).Until(expiry),
+		store.Put(j.placeKey(question), store.AnyTag, j.uid).Until(expiry))
 	if err != nil && ctx.Err() == nil {
 		slog.WarnContext(ctx, "could not add to the judge's cache", "dataset", j.uid, "error", err)
 	}
-}
-
-// ForgetJudgements removes the judge's cached answers about one item of a dataset.
-func (r *Runner) ForgetJudgements(ctx context.Context, uid, item string) error {
-	return r.Store.DeletePartition(ctx, store.Runs, uid, judgedPrefix(item))
 }

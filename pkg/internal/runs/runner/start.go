@@ -20,35 +20,38 @@ import (
 
 // Start freezes what a run will test, and sets it going.
 func (r *Runner) Start(ctx context.Context, t catalog.Target, req eval.Request) (eval.Run, error) {
-	return r.launch(ctx, t, jsonval.Encode(req), func(d dataset.Dataset) (rec record, o order, err error) {
-		source, name := req.Suite, req.Name
-		if (req.Saved == "") == (req.Suite == "") {
-			return rec, o, fault.New(fault.Invalid, "give either a suite or the name of a saved one")
-		}
-		if req.Saved != "" {
-			name, rec.Run.SavedName = req.Saved, req.Saved
-			if source, rec.Run.SavedSuite, err = r.Saved(ctx, d, name); err != nil {
-				return rec, o, err
-			}
-		}
-		suite, ref, err := parseFor(d, source, name, req.Files)
-		if err != nil {
+	return r.launch(ctx, t, jsonval.Encode(req), func(d dataset.Dataset) (record, order, error) { return r.describe(ctx, t, d, req) })
+}
+
+// describe resolves the suite and the version that a request names.
+func (r *Runner) describe(ctx context.Context, t catalog.Target, d dataset.Dataset, req eval.Request) (rec record, o order, err error) {
+	source, name := req.Suite, req.Name
+	if (req.Saved == "") == (req.Suite == "") {
+		return rec, o, fault.New(fault.Invalid, "give either a suite or the name of a saved one")
+	}
+	if req.Saved != "" {
+		name, rec.Run.SavedName = req.Saved, req.Saved
+		if source, rec.Run.SavedSuite, err = r.Saved(ctx, d, name); err != nil {
 			return rec, o, err
 		}
-		version, pin, err := r.Catalog.Resolve(ctx, t, cmp.Or(req.Version, ref.Version))
-		if err != nil {
-			return rec, o, err
-		}
-		suite.Dataset = version.Ref().String()
-		if o.Suite, err = override(suite, req); err != nil {
-			return rec, o, err
-		}
-		if o.Suite.Filter.IsZero() {
-			err = checkAttempts(version.Items, o.Suite.Trials)
-		}
-		rec.Pin, rec.Run.Version, rec.Run.Digest, rec.Run.Trigger = pin, version.Number, version.Digest, text.Clip(req.Trigger, 500)
+	}
+	suite, ref, err := parseFor(d, source, name, req.Files)
+	if err != nil {
 		return rec, o, err
-	})
+	}
+	version, pin, err := r.Catalog.Resolve(ctx, t, cmp.Or(req.Version, ref.Version))
+	if err != nil {
+		return rec, o, err
+	}
+	suite.Dataset = version.Ref().String()
+	if o.Suite, err = override(suite, req); err != nil {
+		return rec, o, err
+	}
+	if o.Suite.Filter.IsZero() {
+		err = checkAttempts(version.Items, o.Suite.Trials)
+	}
+	rec.Pin, rec.Run.Version, rec.Run.Digest, rec.Run.Trigger = pin, version.Number, version.Digest, text.Clip(req.Trigger, 500)
+	return rec, o, err
 }
 
 func parseFor(d dataset.Dataset, source, name string, files map[string]string) (eval.Suite, dataset.Ref, error) {
@@ -136,18 +139,26 @@ func (r *Runner) launch(ctx context.Context, t catalog.Target, request []byte, d
 	return rec.Run, err
 }
 
-// freeze completes a new run's record: its id, its admitted suite and its baseline.
-func (r *Runner) freeze(ctx context.Context, d dataset.Dataset, rec *record, o order) (err error) {
+// admit refuses a suite that may not run here. It returns the order with the suite as admitted, and gives rec its baseline.
+func (r *Runner) admit(ctx context.Context, d dataset.Dataset, rec *record, o order) (_ order, err error) {
 	if o.Suite.Concurrency > maxLanes*laneSlots {
-		return fault.New(fault.Invalid, "concurrency is %d; lower it to the limit of %d", o.Suite.Concurrency, maxLanes*laneSlots)
+		return o, fault.New(fault.Invalid, "concurrency is %d; lower it to the limit of %d", o.Suite.Concurrency, maxLanes*laneSlots)
 	}
 	if o.Suite, err = r.Harnesses.Admit(d.Project, o.Suite); err != nil {
-		return err
+		return o, err
 	}
 	if rec.Baseline == "" && o.Suite.Gate != nil {
 		if rec.Baseline, err = r.resolveBaseline(ctx, d, o.Suite); err != nil {
-			return err
+			return o, err
 		}
+	}
+	return o, nil
+}
+
+// freeze completes a new run's record: its id, its admitted suite and its baseline.
+func (r *Runner) freeze(ctx context.Context, d dataset.Dataset, rec *record, o order) (err error) {
+	if o, err = r.admit(ctx, d, rec, o); err != nil {
+		return err
 	}
 	now, run := r.Now().UTC(), &rec.Run
 	run.ID, run.Project, run.Dataset, run.Suite = newRunID(d.Name, now), d.Project, d.Name, o.Suite.Name

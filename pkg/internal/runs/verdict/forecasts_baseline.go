@@ -17,8 +17,9 @@ func (s *Stopper) baselineResults() []eval.ScenarioResult {
 	if s.baseline == nil {
 		return nil
 	}
-	pairs, _ := pairUp(s.baseline.Scenarios, s.tally.scenarios)
-	if tooFewPairs(len(pairs), expectedPairs(*s.baseline, Side{s.run, s.tally.scenarios})) {
+	baseline, candidate := s.baseline.remaining(), Side{s.run, s.tally.scenarios}.remaining()
+	pairs, _ := pairUp(baseline.Scenarios, candidate.Scenarios)
+	if tooFewPairs(len(pairs), expectedPairs(baseline, candidate)) {
 		return nil
 	}
 	paired := map[string]eval.ScenarioResult{}

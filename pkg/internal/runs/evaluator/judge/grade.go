@@ -57,15 +57,15 @@ func (e *Evaluator) grade(ctx context.Context, panel evaluator.Panel, s dataset.
 	}
 	task := fmt.Sprintf("Score the agent from %g to %g by this rubric.%s\n\nRubric:\n%s", e.rubric.low, e.rubric.high, shown.focus(e.spec.Turn), criteria)
 	request := shown.request(panel.Model, gradeFormat, task, e.rubric.schema())
-	answer, tokens, err := model.AskJSON(ctx, panel.Client, request, e.rubric.accepts)
-	if err != nil {
-		return eval.Score{}, tokens, err
-	}
+	return question[grading]{request: request, validate: e.rubric.accepts, score: e.graded}.ask(ctx, panel)
+}
+
+func (e *Evaluator) graded(answer grading) eval.Score {
 	value := *answer.Score
 	if e.rubric.ready {
 		value /= e.rubric.high
 	}
-	return e.conclude(value, answer.Reason), tokens, nil
+	return e.conclude(value, answer.Reason)
 }
 
 // conclude holds a value to the threshold.

@@ -108,16 +108,22 @@ func (e *Evaluator) verify(ctx context.Context, panel evaluator.Panel, s dataset
 		task += alternativesNote
 	}
 	task += "\n\nItems:\n" + string(jsonval.Encode(claims))
-	answer, tokens, err := model.AskJSON(ctx, panel.Client, shown.request(panel.Model, verifyFormat, task, findingsSchema(len(claims))),
-		func(f findings) error { return f.cover(len(claims)) })
-	if err != nil {
-		return eval.Score{}, tokens, err
-	}
+	return question[findings]{
+		request:  shown.request(panel.Model, verifyFormat, task, findingsSchema(len(claims))),
+		validate: func(f findings) error { return f.cover(len(claims)) },
+		score:    func(f findings) eval.Score { return tally(f.about(claims), e.threshold) },
+		decided: func(f findings) bool {
+			return !slices.ContainsFunc(f.about(claims), func(found eval.Finding) bool { return found.Outcome == eval.Error })
+		},
+	}.ask(ctx, panel)
+}
+
+func (f findings) about(claims []claim) []eval.Finding {
 	var found []eval.Finding
-	for i, finding := range answer.Findings {
+	for i, finding := range f.Findings {
 		found = append(found, eval.Finding{Subject: claims[i].subject(), Outcome: verdicts[strings.ToLower(finding.Verdict)], Reason: brief(finding.Reason)})
 	}
-	return tally(found, e.threshold), tokens, nil
+	return found
 }
 
 // tally passes if the share of passes reaches threshold, and fails if it would not even had the undecided ones passed.
