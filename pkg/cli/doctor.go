@@ -100,7 +100,7 @@ func (a *app) diagnose(ctx context.Context, path, id, version, address string) (
 		}
 		a.note("Calling the target %s with your credentials. `evalgate eval %s --id ID --trials 1` tries the stack's.", target, path)
 	}
-	harnesses := local.HarnessesWithCode(a.stderr)
+	harnesses := local.Harnesses(a.stderr)
 	if suite, err = harnesses.Admit(a.project, suite); err != nil {
 		return none, err
 	}
@@ -150,6 +150,7 @@ func shower(w io.Writer) func(label, text string) {
 func writeDiagnosis(w io.Writer, d attempt.Diagnosis) {
 	show := shower(w)
 	fmt.Fprintf(w, "Scenario %s, in session %s\n", oneLine(d.Scenario), d.Transcript.SessionID)
+	show("setup", string(d.Transcript.Setup))
 	for i, call := range d.Calls {
 		fmt.Fprintf(w, "\nTurn %d\n", i+1)
 		show("request", call.Request)
@@ -165,6 +166,7 @@ func writeDiagnosis(w io.Writer, d attempt.Diagnosis) {
 	}
 	fmt.Fprintln(w, "\nResult")
 	show("ended by", string(d.Transcript.Stop))
+	show("state", string(d.Transcript.State))
 	show("tools unknown", d.Transcript.ToolsNote)
 	for _, answer := range d.JudgeAnswers {
 		show("judge's answer", cmp.Or(answer, "(empty)"))

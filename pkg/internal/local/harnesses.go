@@ -6,11 +6,8 @@ import (
 	"io"
 )
 
-// Harnesses returns what holds conversations from this machine, for a caller that stores nothing.
-func Harnesses() *attempt.Harnesses { return app.NewHarnesses(app.Config{AWS: AWSConfig()}) }
-
-// HarnessesWithCode is Harnesses for a suite file that was given to the command line. printed gets what its code prints.
-func HarnessesWithCode(printed io.Writer) *attempt.Harnesses {
+// Harnesses tries a suite file from this machine, with no data folder. printed gets what the suite's code prints.
+func Harnesses(printed io.Writer) *attempt.Harnesses {
 	return app.NewHarnesses(app.Config{AWS: AWSConfig(), Code: true, Printed: printed})
 }
 

@@ -88,7 +88,7 @@ func readResult(result json.RawMessage) (Reply, error) {
 		return Reply{}, fmt.Errorf("returned no output in %s; %s", wire.Excerpt(result), resultShapes)
 	}
 	for _, member := range members {
-		if !slices.Contains([]string{"output", "tools"}, member.Name) {
+		if !slices.Contains([]string{"output", "tools", "context"}, member.Name) {
 			return Reply{}, fmt.Errorf("returned the key %.60q, which nothing reads; %s", member.Name, resultShapes)
 		}
 	}
@@ -99,6 +99,11 @@ func readResult(result json.RawMessage) (Reply, error) {
 			return Reply{}, fmt.Errorf("returned tools that cannot be read: %w", err)
 		}
 		reply.ToolsNote = ""
+	}
+	if passages := members.Get("context"); !jsonval.Absent(passages) {
+		if reply.Context, err = readPassages([]json.RawMessage{passages}); err != nil {
+			return Reply{}, fmt.Errorf("returned a context that cannot be read: %w", err)
+		}
 	}
 	return reply, nil
 }

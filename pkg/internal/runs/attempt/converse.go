@@ -227,7 +227,8 @@ func await(ctx context.Context, limiter *rate.Limiter, lastStart time.Time) erro
 // limitSize ends in an error a conversation that has outgrown the limit, and drops the turns that do not fit.
 func limitSize(t *eval.Transcript) {
 	const perRecord, worstEscape = 200, 6
-	bound := 0
+	size := len(t.Setup) + len(t.State)
+	bound := size
 	for _, turn := range t.Turns {
 		bound += perRecord + len(turn.Input) + len(turn.ActorReasoning) + len(turn.Expected) + len(turn.Output) + len(turn.Reasoning)
 		for _, reading := range turn.Readings {
@@ -243,7 +244,6 @@ func limitSize(t *eval.Transcript) {
 	if bound*worstEscape < eval.MaxTranscriptBytes {
 		return
 	}
-	size := 0
 	for i, turn := range t.Turns {
 		if size += len(jsonval.Encode(turn)); size > eval.MaxTranscriptBytes {
 			t.Turns, t.Stop = t.Turns[:i], eval.StopError

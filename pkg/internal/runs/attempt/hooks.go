@@ -103,13 +103,11 @@ func (h *harness) betweenHooks(ctx context.Context, s dataset.Scenario, t *eval.
 	if later && !until.IsZero() && len(t.Turns) > 0 {
 		return err // a stack's next invocation goes on with it
 	}
-	failure := h.tearDown(ctx, s, t)
-	switch {
+	switch failure := h.tearDown(ctx, s, t); {
 	case fatal(failure):
 		return failure
-	case failure != nil && t.Stop == eval.StopError:
-		t.Error += "\nand then " + failure.Error()
-	case failure != nil && (err == nil || later):
+	case failure != nil && ctx.Err() == nil && !fatal(err):
+		// No new session may follow, since the world is not known to have been put back.
 		endInError(t, failure)
 		return nil
 	case later: // its world and its interpreter are gone, so it starts again
@@ -118,8 +116,12 @@ func (h *harness) betweenHooks(ctx context.Context, s dataset.Scenario, t *eval.
 	return err
 }
 
+// endInError keeps any error that the conversation already has.
 func endInError(t *eval.Transcript, err error) {
-	t.Stop, t.Error, t.EndedAt = eval.StopError, err.Error(), time.Now().UTC()
+	if t.Error != "" {
+		t.Error += "\nand then "
+	}
+	t.Stop, t.Error, t.EndedAt = eval.StopError, t.Error+err.Error(), time.Now().UTC()
 }
 
 // hookCall is what a setup or a teardown gets.
@@ -148,6 +150,7 @@ func (h *harness) tearDown(ctx context.Context, s dataset.Scenario, t *eval.Tran
 	call := newHookCall(s, t)
 	call.Setup = jsonval.Or(t.Setup, "null")
 	t.State, err = callHook(context.WithoutCancel(ctx), "teardown", h.hooks.teardown, call)
+	limitSize(t)
 	return err
 }
 

@@ -19,6 +19,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/retry"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/function/process"
 )
 
@@ -52,8 +53,11 @@ func (h *Host) Release(session string) { h.pool.Release(session) }
 // Close ends the interpreters. No call may be under way.
 func (h *Host) Close() { h.pool.Close() }
 
-// Validate refuses code in a language that cannot be run.
+// Validate refuses code in a language that cannot be run, and an address that holds a key.
 func Validate(setting string, spec eval.Function) error {
+	if secret.HideInAddress(spec.URL) != spec.URL {
+		return fault.New(fault.Invalid, "%s.url has a key in its query, which runs would store; send it as a bearer token with secret", setting)
+	}
 	if file, _ := eval.SplitCode(spec.Code); spec.Code != "" && process.LanguageOf(file) == nil {
 		return fault.New(fault.Invalid, "%s.code names %q, which is not Python (.py) or JavaScript (.js, .mjs, .cjs, .ts); "+
 			"put a function in another language behind a url", setting, file)
