@@ -153,7 +153,7 @@ func (e *erasure) fromRuns(ctx context.Context) error {
 	if _, err := e.Store.DeleteFolder(ctx, trace.LooksFolder(e.items.UID)); err != nil {
 		return err
 	}
-	return e.Store.DeletePartition(ctx, store.Runs, e.items.UID, "judged#")
+	return e.Store.DeletePartition(ctx, store.Runs, e.items.UID, runner.JudgedPrefix)
 }
 
 func (e *erasure) removeMedia(ctx context.Context) error {

@@ -111,6 +111,7 @@ func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawM
 // open connects to all that the run needs and nothing else. requests and replies may be nil.
 func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, requests, replies io.Writer) (*harness, error) {
 	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: evaluator.Panel{Media: job.Media}, brake: newBrake(), aws: hs.aws}
+	h.skipsJudges = job.SkipJudges
 	h.suite.Agent.URL = hs.restore(job.Project, job.Suite.Agent.URL)
 	var err error
 	if h.evaluators, err = registry.CompileSuite(job.Suite); err != nil {

@@ -32,6 +32,10 @@ func (h *harness) Score(
 			scores = append(scores, kept[i])
 			continue
 		}
+		if score, skipped := h.skip(e, scores); skipped {
+			scores = append(scores, score)
+			continue
+		}
 		score, tokens, err := h.scoreAsSent(inTime, e, on)
 		spend = spend.Plus(eval.Spend{Judge: tokens, Cost: h.cost(h.panel.Model.Model, tokens)})
 		switch {
