@@ -160,6 +160,11 @@ func (r *adkReader) readEvent(data json.RawMessage) error {
 		return nil
 	case e.Partial:
 		r.partial = true
+		for _, p := range e.Content.Parts {
+			if p.Text != nil {
+				r.preview.WriteString(*p.Text)
+			}
+		}
 		return nil
 	}
 	r.seen, r.output = true, present(e.Output, r.output)

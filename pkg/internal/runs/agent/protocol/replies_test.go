@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
@@ -187,6 +188,20 @@ func TestAReplyThatDidNotEndWellIsAnError(t *testing.T) {
 				t.Errorf("read %q, %v; want an error with %q", reply.Text, err, c.want)
 			}
 		})
+	}
+}
+
+func TestWhatTheCallerSawIsAmongTheReadings(t *testing.T) {
+	for name, body := range map[string]string{
+		"ag-ui": events(`{"type":"TEXT_MESSAGE_CHUNK","messageId":"1","delta":"sec"}`, `{"type":"TEXT_MESSAGE_CHUNK","messageId":"2","delta":"ret"}`, runFinished),
+		"adk":   events(`{"author":"a","partial":true,"content":{"parts":[{"text":"secret"}]}}`, `{"author":"a","content":{"parts":[{"text":"sorry"}]}}`),
+		"openai-responses": events(`{"type":"response.output_text.delta","delta":"secret"}`,
+			`{"type":"response.completed","response":{"output":[{"type":"message","content":"sorry"}]}}`),
+	} {
+		reply, err := answering(t, name, &body).Send(t.Context(), hello)
+		if err != nil || reply.Text == "secret" || !slices.Contains(reply.Readings, "secret") {
+			t.Errorf("%s read %q, and also %q, %v", name, reply.Text, reply.Readings, err)
+		}
 	}
 }
 

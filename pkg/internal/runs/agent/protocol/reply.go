@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"evalgate/pkg/eval"
@@ -138,6 +139,8 @@ type prose struct {
 	strings.Builder
 	message string
 	open    bool
+	// breaks are the places of the line breaks between messages.
+	breaks []int
 }
 
 // add continues the message with this id, or begins it.
@@ -146,6 +149,7 @@ func (p *prose) add(message, piece string) {
 		return
 	}
 	if p.Len() > 0 && (!p.open || message != p.message) {
+		p.breaks = append(p.breaks, p.Len())
 		p.WriteByte('\n')
 	}
 	p.WriteString(piece)
@@ -161,15 +165,28 @@ func (p *prose) addWhole(text string) {
 
 func (p *prose) close() { p.open = false }
 
+// runTogether returns the messages with nothing between them, as some clients show them.
+func (p *prose) runTogether() string {
+	var joined strings.Builder
+	start := 0
+	for _, at := range p.breaks {
+		joined.WriteString(p.String()[start:at])
+		start = at + 1
+	}
+	return joined.String() + p.String()[start:]
+}
+
 // gathered is the part of a reader that holds the reply so far.
 type gathered struct {
 	// aside is reasoning, and whatever else the caller received that is not the answer.
 	text, aside prose
-	tokens      eval.Tokens
-	calls       []*call
-	byID        map[string]*call
-	callBytes   int
-	toolsNote   string
+	// preview is text that came in pieces, where the protocol then sends it whole and may have changed it.
+	preview   strings.Builder
+	tokens    eval.Tokens
+	calls     []*call
+	byID      map[string]*call
+	callBytes int
+	toolsNote string
 }
 
 // call is a tool call whose arguments may come whole or in pieces.
@@ -181,7 +198,7 @@ type call struct {
 }
 
 // Size returns how many bytes are held.
-func (g *gathered) Size() int { return g.text.Len() + g.aside.Len() + g.callBytes }
+func (g *gathered) Size() int { return g.text.Len() + g.aside.Len() + g.preview.Len() + g.callBytes }
 
 func (g *gathered) count(input, output int64) {
 	g.tokens = g.tokens.Plus(eval.Tokens{Input: input, Output: output})
@@ -254,6 +271,11 @@ func (c *call) arguments() json.RawMessage {
 
 func (g *gathered) reply() wire.Reply {
 	reply := wire.Reply{Text: g.text.String(), Reasoning: g.aside.String(), Tokens: g.tokens, ToolsNote: g.toolsNote}
+	for _, reading := range []string{g.text.runTogether(), g.preview.String()} {
+		if reading != "" && reading != reply.Text && !slices.Contains(reply.Readings, reading) {
+			reply.Readings = append(reply.Readings, reading)
+		}
+	}
 	for _, c := range g.calls {
 		if c.Name == "" {
 			reply.ToolsNote = "the reply has a tool call without a name"

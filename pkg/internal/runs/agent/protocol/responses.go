@@ -79,7 +79,7 @@ type responsesReader struct {
 	final     *responseObject
 }
 
-func (r *responsesReader) Size() int { return r.doneBytes }
+func (r *responsesReader) Size() int { return r.gathered.Size() + r.doneBytes }
 
 func (r *responsesReader) read(e event) error {
 	if e.whole {
@@ -88,11 +88,13 @@ func (r *responsesReader) read(e event) error {
 		return err
 	}
 	streamed, err := decode[struct {
-		Type     string
-		Item     json.RawMessage
-		Response *responseObject
+		Type        string
+		Item, Delta json.RawMessage
+		Response    *responseObject
 	}](e.data)
 	switch cmp.Or(streamed.Type, e.name) {
+	case "response.output_text.delta":
+		r.preview.WriteString(deltaText(streamed.Delta))
 	case "response.output_item.done":
 		r.done, r.doneBytes = append(r.done, streamed.Item), r.doneBytes+len(e.data)
 	case "response.completed":
