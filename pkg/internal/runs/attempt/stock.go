@@ -160,9 +160,12 @@ func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
 		return nil
 	case suite.Agent.Model != "":
 		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and a plain model makes none; call an agent%s", scenario.ID, e.Spec.Name, otherwise)
+	case !agent.HasTools(suite.Agent) && suite.Agent.Protocol != "":
+		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs tool calls, and %s has no place for them; set agent.traces%s",
+			scenario.ID, e.Spec.Name, suite.Agent.Protocol, otherwise)
 	case !agent.HasTools(suite.Agent) && suite.Agent.Code == "": // a function may return them
 		return fault.New(fault.Invalid, "scenario %q is scored by %s, which needs the agent's tool calls; set agent.tools (a JSONPath into the reply, "+
-			"%q for Strands events, or a recording's column) or agent.traces%s", scenario.ID, e.Spec.Name, agent.ToolsFromStream, otherwise)
+			"%q for Strands events, or a recording's column), agent.protocol or agent.traces%s", scenario.ID, e.Spec.Name, agent.ToolsFromStream, otherwise)
 	}
 	return nil
 }
