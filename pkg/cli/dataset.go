@@ -194,12 +194,19 @@ func (a *app) sweepCommand() *cobra.Command {
 				return err
 			}
 			report, err := l.Sweeper.Sweep(cmd.Context())
-			if err != nil {
+			if err != nil && report.Damaged == nil {
 				return err
 			}
-			return a.print(report, func(w io.Writer) {
+			err = a.print(report, func(w io.Writer) {
+				for _, damage := range report.Damaged {
+					fmt.Fprintf(w, "Left dataset %s alone, as it is damaged: %s\n", damage.Dataset, damage.Error)
+				}
 				fmt.Fprintf(w, "Deleted %d objects (%d bytes); %d more are unreferenced and go after a day\n", report.Deleted, report.DeletedBytes, report.Pending)
 			})
+			if err == nil && report.Damaged != nil {
+				return exitFailed
+			}
+			return err
 		},
 	}
 }

@@ -2,12 +2,16 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
@@ -33,6 +37,15 @@ type Report struct {
 	// Pending counts the unreferenced blobs that a later pass will delete.
 	Pending     int `json:"pending"`
 	ExpiredRuns int `json:"expired_runs"`
+	// Damaged has the datasets that were left alone, because what they refer to could not be read.
+	Damaged []Damage `json:"damaged,omitempty"`
+}
+
+// Damage is what kept one dataset from being swept.
+type Damage struct {
+	// Dataset is "project/name".
+	Dataset string `json:"dataset"`
+	Error   string `json:"error"`
 }
 
 // suspects has the time at which each blob was first found unreferenced.
@@ -45,12 +58,19 @@ type references struct {
 	keys map[string]bool
 	// runs has an entry for every dataset that exists.
 	runs map[string]runner.Retained
+	// spared has the UIDs of the damaged datasets. It has "" if one's UID is unknown, which spares all that are.
+	spared   map[string]bool
+	damaged  []Damage
+	failures []error
 }
 
 func (r references) has(key string) bool {
 	kind, rest, _ := strings.Cut(key, "/")
 	uid, name, _ := strings.Cut(rest, "/")
 	runs, exists := r.runs[uid]
+	if kind != "tmp" && kind != "sweep" && (r.spared[uid] || !exists && r.spared[""]) {
+		return true
+	}
 	switch kind {
 	case "media", "staged":
 		return exists
@@ -60,7 +80,8 @@ func (r references) has(key string) bool {
 	return r.keys[key]
 }
 
-// Sweep makes one pass. If it cannot read every reference, it deletes no blob.
+// Sweep makes one pass. It deletes nothing of a dataset whose references it cannot read. It goes on with the others,
+// and then returns an error as well as its report.
 func (s *Sweeper) Sweep(ctx context.Context) (Report, error) {
 	now := s.Now()
 	previous, err := store.GetOrZero[store.Object](ctx, s.Store, suspectsKey)
@@ -69,7 +90,9 @@ func (s *Sweeper) Sweep(ctx context.Context) (Report, error) {
 	}
 	var before suspects
 	if previous.Tag != "" {
-		if before, err = store.GetObject[suspects](ctx, s.Store, previous.Value); err != nil {
+		before, err = store.GetObject[suspects](ctx, s.Store, previous.Value)
+		// Without its own list the sweep only starts counting days again.
+		if damage, ok := errors.AsType[*fault.Error](err); err != nil && (!ok || damage.Code != fault.Internal) {
 			return Report{}, err
 		}
 	}
@@ -79,7 +102,7 @@ func (s *Sweeper) Sweep(ctx context.Context) (Report, error) {
 	}
 	used.keys[previous.Value.Key] = true
 
-	var report Report
+	report := Report{Damaged: used.damaged}
 	var condemned []string
 	after := suspects{}
 	for _, folder := range []string{"data/", "media/", "staged/", "runs/", "tmp/", "sweep/"} {
@@ -102,24 +125,33 @@ func (s *Sweeper) Sweep(ctx context.Context) (Report, error) {
 	for runs := range maps.Values(used.runs) {
 		report.ExpiredRuns += runs.Expired
 	}
-	if previous.Tag != "" {
-		condemned = append(condemned, previous.Value.Key)
-	}
-	if previous.Value, err = store.PutObject(ctx, s.Store, "sweep/", after); err != nil {
-		return Report{}, err
-	}
-	if err := s.Store.Commit(ctx, previous.Put()); err != nil {
-		return Report{}, err
-	}
+	// Deleting comes first, as on a full disk it makes room for the list.
 	if err := s.Store.Blobs.Delete(ctx, condemned...); err != nil {
 		return Report{}, err
 	}
-	return report, s.clearGraves(ctx, now)
+	if err := s.replaceSuspects(ctx, previous, after); err != nil {
+		return Report{}, err
+	}
+	if err := s.clearGraves(ctx, now); err != nil {
+		return Report{}, err
+	}
+	return report, errors.Join(used.failures...)
+}
+
+func (s *Sweeper) replaceSuspects(ctx context.Context, doc store.Doc[store.Object], list suspects) (err error) {
+	former := doc.Value.Key
+	if doc.Value, err = store.PutObject(ctx, s.Store, "sweep/", list); err != nil {
+		return err
+	}
+	if err := s.Store.Commit(ctx, doc.Put()); err != nil || former == "" {
+		return err
+	}
+	return s.Store.Blobs.Delete(ctx, former)
 }
 
 func (s *Sweeper) references(ctx context.Context, now time.Time) (references, error) {
-	used := references{map[string]bool{}, map[string]runner.Retained{}}
-	datasets, err := s.Catalog.Pins(ctx)
+	used := references{keys: map[string]bool{}, runs: map[string]runner.Retained{}, spared: map[string]bool{}}
+	datasets, err := s.Catalog.Holdings(ctx)
 	if err != nil {
 		return used, err
 	}
@@ -127,17 +159,31 @@ func (s *Sweeper) references(ctx context.Context, now time.Time) (references, er
 	if s.KeepRuns > 0 {
 		cutoff = now.Add(-s.KeepRuns)
 	}
-	for uid, pins := range datasets {
-		if used.runs[uid], err = s.Runner.Retain(ctx, uid, cutoff); err != nil {
-			return used, err
-		}
-		for _, pin := range slices.AppendSeq(pins, maps.Values(used.runs[uid].Pins)) {
-			if err := s.Catalog.Mark(ctx, pin, used.keys); err != nil {
-				return used, err
-			}
+	for _, d := range datasets {
+		if err := s.mark(ctx, d, cutoff, used); err != nil {
+			used.spared[d.UID], used.damaged = true, append(used.damaged, Damage{d.Path, err.Error()})
+			used.failures = append(used.failures, fmt.Errorf("dataset %s was left alone: %w", d.Path, err))
 		}
 	}
-	return used, nil
+	return used, ctx.Err()
+}
+
+// mark adds what one dataset uses. Its runs expire only once its draft and versions have been read.
+func (s *Sweeper) mark(ctx context.Context, d catalog.Holding, cutoff time.Time, used references) error {
+	markAll := func(pins []catalog.Pin) (err error) {
+		for i := 0; err == nil && i < len(pins); i++ {
+			err = s.Catalog.Mark(ctx, pins[i], used.keys)
+		}
+		return err
+	}
+	if err := cmp.Or(d.Err, markAll(d.Pins)); err != nil {
+		return err
+	}
+	runs, err := s.Runner.Retain(ctx, d.UID, cutoff)
+	if used.runs[d.UID] = runs; err != nil {
+		return err
+	}
+	return markAll(slices.Collect(maps.Values(runs.Pins)))
 }
 
 // clearGraves removes the records of datasets that were deleted more than Grace ago.

@@ -202,9 +202,6 @@ func (e *Eraser) withRoots(ctx context.Context, pins []Pin) ([]Pin, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := e.catalog.roots(ctx, h)
-	for _, root := range roots {
-		pins = append(pins, Pin{e.UID, root.Manifest})
-	}
-	return pins, err
+	roots, err := e.catalog.pins(ctx, h)
+	return append(roots, pins...), err
 }

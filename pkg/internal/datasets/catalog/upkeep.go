@@ -35,23 +35,37 @@ func (c *Catalog) roots(ctx context.Context, h head) ([]versionRecord, error) {
 	return roots, nil
 }
 
-// Pins returns the snapshots of every dataset in every project, by UID.
-func (c *Catalog) Pins(ctx context.Context) (map[string][]Pin, error) {
-	pins := map[string][]Pin{}
-	for doc, err := range store.Scan[head](ctx, c.Store, store.Query{Table: store.Drafts, Partition: headPartition}) {
-		var roots []versionRecord
-		if err == nil && doc.Value.Exists {
-			roots, err = c.roots(ctx, doc.Value)
-		}
+// Holding is the snapshots of one dataset's draft and versions, or why they cannot be told.
+type Holding struct {
+	// Path is "project/name". UID is empty if even the dataset's own record is damaged.
+	Path, UID string
+	Pins      []Pin
+	Err       error
+}
+
+// Holdings returns those of every dataset in every project.
+func (c *Catalog) Holdings(ctx context.Context) (all []Holding, _ error) {
+	for record, err := range c.Store.Raw(ctx, store.Query{Table: store.Drafts, Partition: headPartition}) {
 		if err != nil {
 			return nil, err
 		}
-		for _, root := range roots {
-			uid := doc.Value.Dataset.UID
-			pins[uid] = append(pins[uid], Pin{uid, root.Manifest})
+		h, err := store.Decode[head](record.Data)
+		if err != nil {
+			all = append(all, Holding{Path: record.Key.Sort, Err: err})
+		} else if h.Exists {
+			pins, err := c.pins(ctx, h)
+			all = append(all, Holding{record.Key.Sort, h.Dataset.UID, pins, err})
 		}
 	}
-	return pins, nil
+	return all, nil
+}
+
+func (c *Catalog) pins(ctx context.Context, h head) (pins []Pin, _ error) {
+	roots, err := c.roots(ctx, h)
+	for _, root := range roots {
+		pins = append(pins, Pin{h.Dataset.UID, root.Manifest})
+	}
+	return pins, err
 }
 
 // Mark adds to keys every blob that the pin needs. It skips the manifests and pages that keys already has.
