@@ -100,7 +100,7 @@ func (e *Evalgate) addAPI() (err error) {
 func (f *function) serveRoutes() {
 	f.writeTables(f.e.drafts, f.e.versions, f.e.runs)
 	f.writeBlobs("data/", "media/", "staged/", "runs/", "tmp/")
-	f.deleteBlobs("staged/")
+	f.deleteBlobs("data/", "staged/", "tmp/") // what a refused write stored, reviewed batches and used uploads
 	f.driveRuns()
 	f.settings.JobsFunction = *f.e.jobs.lambda.FunctionName()
 	f.allow([]string{"lambda:InvokeFunction"}, *f.e.jobs.lambda.FunctionArn())

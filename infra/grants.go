@@ -59,8 +59,14 @@ func (f *function) writeBlobs(folders ...string) {
 	f.useKey("s3", "kms:GenerateDataKey")
 }
 
-// deleteBlobs only hides objects: no function may remove an object's versions.
+// deleteBlobs only hides objects, whose versions stay for recoveryDays.
 func (f *function) deleteBlobs(folders ...string) { f.allowBlobs("s3:DeleteObject", folders) }
+
+// shredBlobs lets f remove objects' versions, as an erasure must.
+func (f *function) shredBlobs(folders ...string) {
+	f.allow([]string{"s3:ListBucketVersions"}, *f.e.bucket.BucketArn())
+	f.allowBlobs("s3:DeleteObjectVersion", folders)
+}
 
 func (f *function) allowBlobs(action string, folders []string) {
 	for _, folder := range folders {

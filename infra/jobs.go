@@ -5,7 +5,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 )
 
-// addJobs adds the function that does what outlasts a request: imports, exports, the sweep and reconciliation.
+// addJobs adds the function that does what outlasts a request: imports, exports, erasures, backups, the sweep and reconciliation.
 func (e *Evalgate) addJobs() (err error) {
 	spec := functionSpec{program: "jobs", diskMB: 10240, timeoutSeconds: 900, async: true}
 	if e.jobs, err = e.newFunction("Jobs", spec); err != nil {
@@ -16,6 +16,7 @@ func (e *Evalgate) addJobs() (err error) {
 	j.writeTables(e.drafts, e.versions, e.runs)
 	j.writeBlobs(folders...)
 	j.deleteBlobs(folders...)
+	j.shredBlobs("data/", "media/", "staged/", "runs/", "tmp/")
 	j.driveRuns()
 	e.eachProject(j.callModels)
 	e.eachTarget(j.readTraces)

@@ -99,8 +99,8 @@ func TestEachFunctionHasOnlyItsOwnRights(t *testing.T) {
 			has:   []string{"EvalgateRuns", "/runs/*", runtime + "/runtime-endpoint/staging", agentRole, secret, "inference-profile/us.vendor.judge", "foundation-model/vendor.actor", "function:score", "logs:us-east-1:" + account + ":log-group:aws/spans:*", "logs:eu-west-1:" + account + ":log-group:europe:*"},
 			lacks: []string{"EvalgateDrafts", "EvalgateVersions", "/tmp/*", "s3:DeleteObject", "states:", "function:agent", "log-group:partner", "runtime-endpoint/DEFAULT"},
 		},
-		"Api":  {has: []string{"EvalgateDrafts", "states:StartExecution", "s3:DeleteObject", key}, lacks: []string{"bedrock", secret, "sts:", "logs:StartQuery"}},
-		"Jobs": {has: []string{"s3:DeleteObject", "bedrock:InvokeModel"}, lacks: []string{"InvokeAgentRuntime", secret, "DeleteObjectVersion"}},
+		"Api":  {has: []string{"EvalgateDrafts", "states:StartExecution", "s3:DeleteObject", key}, lacks: []string{"DeleteObjectVersion", "bedrock", secret, "sts:", "logs:StartQuery"}},
+		"Jobs": {has: []string{"s3:DeleteObjectVersion", "s3:ListBucketVersions", "bedrock:InvokeModel"}, lacks: []string{"InvokeAgentRuntime", secret}},
 	} {
 		policy := named(t, "Full", "AWS::IAM::Policy", "Evalgate"+function+"Role")
 		for _, text := range c.has {

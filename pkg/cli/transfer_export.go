@@ -17,6 +17,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/sheet"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/store"
 )
 
@@ -86,7 +87,9 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		mode = info.Mode().Perm()
 	}
 	file, err := os.OpenFile(target, flags, mode)
-	if err != nil {
+	if disk.IsFull(err) {
+		return disk.FullSo(path, "that file was not written")
+	} else if err != nil {
 		return fault.New(fault.Invalid, "cannot write %s: %w", path, errors.Unwrap(err))
 	}
 	if err = cmp.Or(write(file), file.Close()); target == path {
@@ -97,6 +100,9 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	}
 	if err != nil {
 		_ = os.Remove(target) // the first error is the one that matters
+	}
+	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Path == target && disk.IsFull(err) {
+		return disk.FullSo(path, "that file was not written")
 	}
 	return err
 }

@@ -36,7 +36,9 @@ func (c *Client) Import(ctx context.Context, name string, content io.ReaderAt, s
 	if err != nil {
 		return dataset.ImportResult{}, err
 	}
-	return c.ImportUploaded(ctx, name, file, how, options...)
+	result, err := c.ImportUploaded(ctx, name, file, how, options...)
+	c.discardAfter(ctx, err, name, file)
+	return result, err
 }
 
 // Download copies a file that a result names, such as ImportResult.RefusedFile, to w.
@@ -82,7 +84,9 @@ func (c *Client) AddMedia(ctx context.Context, name string, content io.ReaderAt,
 	if err != nil {
 		return "", err
 	}
-	return c.AddUploadedMedia(ctx, name, file, options...)
+	url, err = c.AddUploadedMedia(ctx, name, file, options...)
+	c.discardAfter(ctx, err, name, file)
+	return url, err
 }
 
 // Media returns the content behind a dataset.MediaScheme URL, checked against its hash.

@@ -94,5 +94,6 @@ func New(c Config) *Services {
 	s.addGrow()
 	s.addPipeline()
 	s.addErasure()
+	s.addBackup()
 	return s
 }

@@ -22,6 +22,9 @@ type Object struct {
 	Sum string `json:"sum"`
 }
 
+// maxObjectBytes is far above any object, and keeps a damaged one from asking for all the memory.
+const maxObjectBytes = 1 << 30
+
 // The options are constants, so neither constructor can fail.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
@@ -29,7 +32,7 @@ var (
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2))
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxObjectBytes))
 		return d
 	})
 )
@@ -43,11 +46,25 @@ func Sum(content []byte) string {
 // PutBytes stores content under a new key that starts with folder.
 func (s Store) PutBytes(ctx context.Context, folder string, content []byte) (Object, error) {
 	object := Object{Key: folder + NewID(), Sum: Sum(content)}
-	if err := s.Blobs.Put(ctx, object.Key, bytes.NewReader(compressor().EncodeAll(content, nil))); err != nil {
-		return Object{}, fmt.Errorf("write object %s: %w", object.Key, err)
+	if err := s.PutAt(ctx, object.Key, content); err != nil {
+		return Object{}, err
 	}
 	return object, nil
 }
+
+// PutAt is PutBytes for a new key of the caller's choosing.
+func (s Store) PutAt(ctx context.Context, key string, content []byte) error {
+	if err := s.Blobs.Put(ctx, key, bytes.NewReader(Compress(content))); err != nil {
+		return fmt.Errorf("write object %s: %w", key, err)
+	}
+	return nil
+}
+
+// Compress returns an object's content as it is stored.
+func Compress(content []byte) []byte { return compressor().EncodeAll(content, nil) }
+
+// Decompress undoes Compress.
+func Decompress(compressed []byte) ([]byte, error) { return decompressor().DecodeAll(compressed, nil) }
 
 // GetBytes reads what PutBytes stored.
 func (s Store) GetBytes(ctx context.Context, object Object) ([]byte, error) {
@@ -63,7 +80,7 @@ func (s Store) GetBytes(ctx context.Context, object Object) ([]byte, error) {
 	if _, err := io.ReadFull(body, compressed); err != nil {
 		return nil, fmt.Errorf("read object %s: %w", object.Key, err)
 	}
-	content, err := decompressor().DecodeAll(compressed, nil)
+	content, err := Decompress(compressed)
 	if err != nil || Sum(content) != object.Sum {
 		return nil, fault.New(fault.Internal, "stored object %s does not match its hash; restore it from a backup", object.Key)
 	}

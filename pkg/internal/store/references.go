@@ -13,13 +13,16 @@ import (
 // walkAhead is how many objects a walk reads at once.
 const walkAhead = 8
 
+// IsVersionedJSON tells a record, or what PutObject stored, from a chunk of users' items.
+func IsVersionedJSON(content []byte) bool { return bytes.HasPrefix(content, []byte(`{"format":`)) }
+
 // References returns the Objects that a record or an object of the dataset with a UID points to.
 // It goes by their encoding, so it serves every stored type. from is the object's key, or "" for a record.
 //
 // Only a record keeps an object of another kind alive: a run's object may name a snapshot that has since been swept.
 func References(uid, from string, content []byte) (found []Object) {
-	if !bytes.HasPrefix(content, []byte(`{"format":`)) {
-		return nil // a chunk, which is users' JSON
+	if !IsVersionedJSON(content) {
+		return nil
 	}
 	const keyMark, sumMark, sumLength = `{"key":"`, `","sum":"`, 64
 	own, _, _ := strings.Cut(from, "/")

@@ -22,7 +22,7 @@ func (s Store) Salvage(ctx context.Context, key string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read object %s: %w", key, err)
 	}
-	if content, err := decompressor().DecodeAll(compressed, nil); err == nil {
+	if content, err := Decompress(compressed); err == nil {
 		return content, nil
 	}
 	return nil, nil

@@ -241,8 +241,7 @@ func (c *Catalog) Delete(ctx context.Context, t Target) (dataset.Dataset, error)
 		deleted := c.describe(d.head)
 		d.Exists = false
 		d.Dataset = dataset.Dataset{UID: deleted.UID, Revision: deleted.Revision}
-		grave := store.Key{Table: store.Drafts, Partition: gravePartition, Sort: deleted.UID}
-		d.writes = append(d.writes, store.Put(grave, "", Grave{UID: deleted.UID, DeletedAt: d.now}))
+		d.writes = append(d.writes, store.Put(graveKey(deleted.UID), "", Grave{UID: deleted.UID, DeletedAt: d.now}))
 		return deleted, nil
 	})
 }

@@ -105,7 +105,10 @@ func (s *Snapshot) ExportMark() string {
 	return fmt.Sprintf("%s%d", exportMarkPrefix(s.UID), s.Version.Revision)
 }
 
-func exportMarkPrefix(uid string) string { return "rev-" + uid[:6] + "-" }
+// markedUID is how much of a UID an export's mark has.
+const markedUID = 6
+
+func exportMarkPrefix(uid string) string { return "rev-" + uid[:markedUID] + "-" }
 
 func (s *Snapshot) load(ctx context.Context, ref chunkRef) ([]entry, error) {
 	content, err := s.store.GetBytes(ctx, ref.Object)

@@ -161,9 +161,12 @@ func (t Target) receiptID(ctx context.Context) string {
 	return store.Sum([]byte(access.From(ctx).Principal() + "\n" + t.Key))
 }
 
+func logKey(uid string, number int64) store.Key {
+	return store.Key{Table: store.Drafts, Partition: uid, Sort: fmt.Sprintf("log#%012d", number)}
+}
+
 func (d *draft) logEntry(ctx context.Context, action string) store.Write {
-	key := store.Key{Table: store.Drafts, Partition: d.Dataset.UID, Sort: fmt.Sprintf("log#%012d", d.LogEntries)}
-	return store.Put(key, "", dataset.LogEntry{
+	return store.Put(logKey(d.Dataset.UID, d.LogEntries), "", dataset.LogEntry{
 		Time: d.now, Author: string(access.From(ctx)), Action: action, Detail: d.detail, Revision: d.Dataset.Revision,
 	})
 }

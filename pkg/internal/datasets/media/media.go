@@ -27,7 +27,7 @@ func (l Library) Key(url string) (string, error) {
 	if !ok {
 		return "", fault.New(fault.Invalid, "%.100q is not stored media, and links are never fetched; import the file in a zip", url)
 	}
-	return "media/" + l.UID + "/" + sum, nil
+	return l.Folder() + sum, nil
 }
 
 // URL reads content to its end, and returns the URL that it has when stored.

@@ -2,6 +2,7 @@ package media
 
 import (
 	"context"
+	"slices"
 
 	"evalgate/pkg/dataset"
 )
@@ -20,10 +21,29 @@ func (l Library) Remove(ctx context.Context, urls ...string) error {
 		if err != nil {
 			return err
 		}
-		url := dataset.MediaScheme + blob.Key[len(l.Folder()):]
-		if _, whole := dataset.MediaSum(url); !whole || unwanted[url] {
+		if url, whole := l.urlOf(blob.Key); !whole || unwanted[url] {
 			keys = append(keys, blob.Key)
 		}
 	}
 	return l.Blobs.Delete(ctx, keys...)
+}
+
+// URLs lists the library's files, in order.
+func (l Library) URLs(ctx context.Context) (urls []string, _ error) {
+	for blob, err := range l.Blobs.List(ctx, l.Folder()) {
+		if err != nil {
+			return nil, err
+		}
+		if url, whole := l.urlOf(blob.Key); whole {
+			urls = append(urls, url)
+		}
+	}
+	slices.Sort(urls)
+	return urls, nil
+}
+
+func (l Library) urlOf(key string) (url string, whole bool) {
+	url = dataset.MediaScheme + key[len(l.Folder()):]
+	_, whole = dataset.MediaSum(url)
+	return url, whole
 }

@@ -4,6 +4,7 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/datasets/sheet"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/store"
 )
@@ -92,7 +94,10 @@ func (s *Service) Import(ctx context.Context, task *job.Task, in ImportRequest) 
 		return result, err
 	}
 	result = im.result(applied)
-	result.RefusedFile, err = im.refused.save(ctx, s.Jobs, task.Target)
+	if result.RefusedFile, err = im.refused.save(ctx, s.Jobs, task.Target); errors.Is(disk.Explain(err), disk.ErrFull) && !im.DryRun {
+		note := disk.Reword(err, "the import is written, but the list of its refused rows is not").Error()
+		result.RefusedFile, result.Notes, err = "", append(result.Notes, note), nil
+	}
 	return result, err
 }
 
@@ -266,16 +271,16 @@ func (im *importer) apply(ctx context.Context, c *catalog.Catalog) (catalog.Appl
 	if im.refused.Rows > 0 && !im.DryRun && (!im.SkipInvalid || im.stage.Len() == 0) {
 		return catalog.Applied{}, im.refused.failure(im.source.rows)
 	}
-	if !im.DryRun {
-		if err := im.media.store(ctx, func(done, total int) { im.task.Report("storing media", int64(done), int64(total)) }); err != nil {
-			return catalog.Applied{}, err
-		}
-	}
-	im.task.Report("merging", 0, 0)
-	return c.Apply(ctx, im.task.Target, im.stage, catalog.Merge{
-		Mode: im.Mode, DryRun: im.DryRun, OnConflict: catalog.Resolution(im.OnConflict), SkipRefused: im.SkipInvalid,
-		Base: im.base, Create: im.Create, UID: im.draft.UID,
+	var applied catalog.Applied
+	err := im.withMedia(ctx, c, func() (err error) {
+		im.task.Report("merging", 0, 0)
+		applied, err = c.Apply(ctx, im.task.Target, im.stage, catalog.Merge{
+			Mode: im.Mode, DryRun: im.DryRun, OnConflict: catalog.Resolution(im.OnConflict), SkipRefused: im.SkipInvalid,
+			Base: im.base, Create: im.Create, UID: im.draft.UID,
+		})
+		return err
 	})
+	return applied, err
 }
 
 func (im *importer) result(applied catalog.Applied) dataset.ImportResult {

@@ -33,8 +33,12 @@ func (s *Service) AddMedia(ctx context.Context, task *job.Task, in MediaRequest)
 		return dataset.Media{}, err
 	}
 	defer body.Close()
-	url, err := s.Library(d.UID).Put(ctx, body)
-	return dataset.Media{URL: url}, err
+	var stored dataset.Media
+	err = s.Catalog.InTurn(ctx, task.Target, mediaTurn, func() (err error) {
+		stored.URL, err = s.Library(d.UID).Put(ctx, body)
+		return err
+	})
+	return stored, err
 }
 
 // OpenMedia streams the dataset's media with a SHA-256.

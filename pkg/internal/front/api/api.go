@@ -69,6 +69,7 @@ func New(services *app.Services) http.Handler {
 	s.growRoutes()
 	s.pipelineRoutes()
 	s.erasureRoutes()
+	s.backupRoutes()
 	s.mux.HandleFunc("GET /projects", s.listProjects)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, r, fault.New(fault.NotFound, "there is no route %s %s; see /openapi.json", r.Method, r.URL.Path))

@@ -45,6 +45,13 @@ func (s *server) fileRoutes() {
 		}) (dataset.Link, error) {
 			return s.Jobs.DownloadLink(ctx, in.target(), in.File, in.SaveAs)
 		})
+	route(s, "discardFile", "DELETE", edit.path("/files/{file}"), "Remove an upload or an export before its day is over",
+		func(ctx context.Context, in *struct {
+			OnDataset
+			File string `path:"file"`
+		}) (struct{}, error) {
+			return struct{}{}, s.Jobs.Discard(ctx, in.target(), in.File)
+		})
 	if _, direct := s.Config.Store.Blobs.(store.Linker); !direct {
 		s.stream("PUT "+edit.path("/files/{file}/content"), s.upload)
 		s.stream("GET "+read.path("/files/{file}/content"), s.download)

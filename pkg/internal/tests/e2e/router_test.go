@@ -170,10 +170,14 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 		}
 	case "s3":
 		bucket, object := "arn:aws:s3:::"+path[0], "arn:aws:s3:::"+r.URL.Path[1:]
-		var batch struct{ Object []struct{ Key string } }
+		var batch struct {
+			Object []struct{ Key, VersionId string }
+		}
 		switch {
 		case r.Method == http.MethodPut:
 			need("PutObject", object)
+		case r.URL.Query().Has("versions"):
+			need("ListBucketVersions", bucket)
 		case r.Method == http.MethodGet && path[1] != "":
 			need("GetObject", object)
 			fallthrough // or a missing object would be a refusal
@@ -181,7 +185,11 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 			need("ListBucket", bucket)
 		case r.URL.Query().Has("delete") && xml.Unmarshal(body, &batch) == nil:
 			for _, o := range batch.Object {
-				need("DeleteObject", bucket+"/"+o.Key)
+				if o.VersionId == "" {
+					need("DeleteObject", bucket+"/"+o.Key)
+				} else {
+					need("DeleteObjectVersion", bucket+"/"+o.Key)
+				}
 			}
 		}
 	case "lambda":
