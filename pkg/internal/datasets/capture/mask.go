@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
@@ -104,7 +103,7 @@ func (m *masker) own(text string) string {
 		}))
 	}
 	start := 0
-	for _, at := range placeholders().FindAllStringIndex(text, -1) {
+	for _, at := range pii.Placeholders().FindAllStringIndex(text, -1) {
 		replace(text[start:at[0]])
 		out.WriteString(text[at[0]:at[1]])
 		start = at[1]
@@ -163,7 +162,7 @@ func (m *masker) count(items []dataset.Staged) map[string]int {
 	}
 	counts, seen := map[string]int{}, map[string]bool{}
 	for _, item := range items {
-		for _, placeholder := range placeholders().FindAllString(string(item.Data), -1) {
+		for _, placeholder := range pii.Placeholders().FindAllString(string(item.Data), -1) {
 			if kind := m.kinds[placeholder]; kind != "" && !seen[placeholder] {
 				seen[placeholder] = true
 				counts[kind]++
@@ -172,5 +171,3 @@ func (m *masker) count(items []dataset.Staged) map[string]int {
 	}
 	return counts
 }
-
-var placeholders = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[[A-Z]+_[a-z]{8}\]`) })

@@ -22,6 +22,9 @@ var (
 
 // cards tries every stretch of groups in each run of digits, since a card may stand beside other numbers.
 func cards(text string) []piece {
+	if !hasFigure(text, minCardDigits) {
+		return nil
+	}
 	var found []piece
 	for _, run := range digitRun().FindAllStringIndex(text, -1) {
 		groups := digits().FindAllStringIndex(text[run[0]:run[1]], -1)

@@ -56,11 +56,30 @@ func emails(text string) []piece {
 	})
 }
 
+// hasFigure reports whether some stretch without letters has so many digits. Most text has none, and needs no pattern.
+func hasFigure(text string, least int) bool {
+	count := 0
+	for i := 0; i < len(text) && count < least; i++ {
+		if isDigit(text[i]) {
+			count++
+		} else if isLetter(text[i]) {
+			count = 0
+		}
+	}
+	return count == least
+}
+
 func phones(text string) []piece {
+	if !hasFigure(text, 10) {
+		return nil
+	}
 	return matches(phonePattern(), apart(text), func(match string) string { return match })
 }
 
 func socialSecurityNumbers(text string) []piece {
+	if !hasFigure(text, 9) {
+		return nil
+	}
 	return matches(ssnPattern(), apart(text), func(match string) string {
 		area, group, serial := match[:3], match[4:6], match[7:]
 		if area == "000" || group == "00" || serial == "0000" {
@@ -72,6 +91,9 @@ func socialSecurityNumbers(text string) []piece {
 
 // ibans tries each word that could start one, and drops words from its end, since the pattern also takes in what follows.
 func ibans(text string) []piece {
+	if !hasCountryCode(text) {
+		return nil
+	}
 	text = apart(text)
 	var found []piece
 	for done := 0; ; {
@@ -90,6 +112,16 @@ func ibans(text string) []piece {
 			}
 		}
 	}
+}
+
+// hasCountryCode reports whether a capital stands before two digits, as at the start of an IBAN.
+func hasCountryCode(text string) bool {
+	for i := range len(text) {
+		if 'A' <= text[i] && text[i] <= 'Z' && isDigit(byteAt(text, i+1)) && isDigit(byteAt(text, i+2)) {
+			return true
+		}
+	}
+	return false
 }
 
 func isIBAN(text string) bool {

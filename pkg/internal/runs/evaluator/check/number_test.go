@@ -39,6 +39,7 @@ func TestAPartOfANumberIsNeverUsed(t *testing.T) {
 		"1,5": "5", "1.500,25": "25", "1 500": "500", "3:30": "30", "2026-01-02": "2", "1.2.3": "3", "12/25/2026": "2026", "5m": "5",
 		"2 and a half": "2", "3 fifths": "3", "5 squared": "5", "√2": "2", "2π": "2", "1/0": "0", "1 million 500 thousand": "500000",
 		"—5": "5", "1e999999999": "1", "9^99999": "9", "1 point 5": "5", "0x10": "10",
+		"3 Millionen": "3", "3 millones": "3", "3 млн": "3", "3만": "3", "1.5 3/4": "0.75",
 	} {
 		expectScore(t, reply, scoreReply(c, part, reply), unknown, "cannot be read as one number")
 	}

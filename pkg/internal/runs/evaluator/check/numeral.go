@@ -15,6 +15,8 @@ const (
 	decimal = `(?:` + integer + `(?:\.\d+)?|\B\.\d+)`
 	// currency may stand between a sign and its digits.
 	currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD)` + gap
+	// foreignScales are not read, since those languages also swap the comma and the point.
+	foreignScales = `tausend|millionen|milliarden?|milliards?|mrd|mille|millón|millones|milhão|milhões|milion[ei]|miliard[oi]|miljoen|miljard`
 )
 
 var (
@@ -37,7 +39,7 @@ var (
 	metricUnit  = lazily(`^ ?(?:千[克米瓦卡焦帕赫]|百分)`)
 	oddEnd      = lazily(`^` + gap + `(?:\^|π|√|\\pi\b|\\sqrt|\\[dt]?frac|/ ?[-−√π\\(]|[万萬亿億]?[一二三四五六七八九半]?分之|` +
 		`(?i:(?:squared|cubed|factorial|to the power|mil|mill|and (?:a|one|two|three)[ -](?:half|third|quarter)s?|` +
-		`halves|thirds|fourths|fifths|eighths|tenths|hundredths|thousandths|millionths)\b))`)
+		`halves|thirds|fourths|fifths|eighths|tenths|hundredths|thousandths|millionths|` + foreignScales + `)\b)|млн|млрд|тыс|миллион|[천만억兆])`)
 )
 
 var scales = map[string]int64{
@@ -73,7 +75,7 @@ func findNumerals(written string) numerals {
 			found.start++
 		}
 		before, digits := n.before(found.start), n.plain[found.start:found.end]
-		isUnit := unitPower().MatchString(before) && !strings.Contains(before, ")^") ||
+		isUnit := strings.Contains(before, "^") && unitPower().MatchString(before) && !strings.Contains(before, ")^") ||
 			(digits == "2" || digits == "3") && squareUnit().MatchString(before)
 		if !isUnit {
 			n.digits = append(n.digits, found)
