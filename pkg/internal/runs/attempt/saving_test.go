@@ -12,7 +12,7 @@ import (
 	"evalgate/pkg/internal/tests/clitest"
 )
 
-func approving(t *testing.T) *attempttest.Chat {
+func approvingJudge(t *testing.T) *attempttest.Chat {
 	return (&attempttest.Chat{Model: attempttest.Judge(func(string, string) bool { return true })}).Start(t)
 }
 
@@ -22,7 +22,7 @@ func questions(judge *attempttest.Chat) int {
 }
 
 func TestTheCacheAnswersOnlyAnIdenticalQuestionToAnIdenticalModel(t *testing.T) {
-	d, judge := newDesk(t, asserted), approving(t)
+	d, judge := newDesk(t, asserted), approvingJudge(t)
 	run := func(what, settings string, wantQuestions, wantHits int) result {
 		t.Helper()
 		before := questions(judge)
@@ -67,7 +67,7 @@ func TestTheCacheKeepsNoError(t *testing.T) {
 }
 
 func TestAFailedFreeCheckSparesTheJudgesThatNoRuleNeeds(t *testing.T) {
-	d, judge := newDesk(t, asserted), approving(t)
+	d, judge := newDesk(t, asserted), approvingJudge(t)
 	d.agent.answer = func(w http.ResponseWriter, _ request) { say(w, "no idea") }
 	run := func(code int, more string, wantQuestions int) result {
 		t.Helper()
@@ -97,7 +97,7 @@ func TestADryRunForetellsTheCallsAndMakesNone(t *testing.T) {
 	for i := range 19 {
 		scenarios = append(scenarios, strings.Replace(asserted, `"rate"`, fmt.Sprintf(`"rate%d"`, i), 1))
 	}
-	d, judge := newDesk(t, scenarios...), approving(t)
+	d, judge := newDesk(t, scenarios...), approvingJudge(t)
 	suite := d.suite(urlAgent, fmt.Sprintf("judge: {url: %q, model: big}", judge.URL), "prices: {big: {input: 3, output: 15}}",
 		"evaluators: [{type: assertions}, {type: contains, value: said}]", "trials: 2")
 	contains(t, d.Must("eval", suite, "--dry-run"), "40 (20 scenarios, 2 trials each)", "44 to the agent, 38 to the judge", "$0.", "for a steady agent")
