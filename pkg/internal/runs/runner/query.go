@@ -9,6 +9,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 )
@@ -49,13 +50,14 @@ func (r *Runner) List(ctx context.Context, t catalog.Target, suite string, p sto
 	})
 }
 
-// Suite returns the suite as the run froze it.
+// Suite returns the suite as the run froze it, less any key in the agent's address.
 func (r *Runner) Suite(ctx context.Context, t catalog.Target, id string) (eval.Suite, error) {
 	rec, err := r.find(ctx, t, id)
 	if err != nil {
 		return eval.Suite{}, err
 	}
 	o, err := r.order(ctx, rec)
+	o.Suite.Agent.URL = secret.HideInAddress(o.Suite.Agent.URL)
 	return o.Suite, err
 }
 

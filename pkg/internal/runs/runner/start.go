@@ -14,6 +14,7 @@ import (
 	"evalgate/pkg/internal/access"
 	"evalgate/pkg/internal/datasets/catalog"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/store"
 )
@@ -162,7 +163,7 @@ func (r *Runner) freeze(ctx context.Context, d dataset.Dataset, rec *record, o o
 	}
 	now, run := r.Now().UTC(), &rec.Run
 	run.ID, run.Project, run.Dataset, run.Suite = newRunID(d.Name, now), d.Project, d.Name, o.Suite.Name
-	run.Agent, run.Trials, run.Filtered = o.Suite.Agent.Address(), o.Suite.Trials, !o.Suite.Filter.IsZero()
+	run.Agent, run.Trials, run.Filtered = secret.HideInAddress(o.Suite.Agent.Address()), o.Suite.Trials, !o.Suite.Filter.IsZero()
 	run.Status, run.Author, run.StartedAt = eval.Running, string(access.From(ctx)), now
 	run.Summary = eval.Summary{Verdict: eval.Error, Reasons: []string{"the run has not finished"}, PassHatK: []float64{}}
 	if o.Suite.Deadline > 0 {

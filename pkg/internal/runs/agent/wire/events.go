@@ -59,11 +59,24 @@ type framing struct {
 	// head is the start of the current line.
 	head []byte
 	// open reports an event that no blank line has ended yet.
-	open    bool
+	open bool
+	// ended reports a blank line in the current read.
+	ended   bool
 	afterCR bool
 }
 
-func (f *framing) Read(p []byte) (int, error) {
+// Read fills p unless an event ends first. The event scanner starts over after every read, so small ones would make a
+// long event take quadratic time.
+func (f *framing) Read(p []byte) (n int, err error) {
+	for f.ended = false; n < len(p) && !f.ended && err == nil; {
+		var more int
+		more, err = f.readSome(p[n:])
+		n += more
+	}
+	return n, err
+}
+
+func (f *framing) readSome(p []byte) (int, error) {
 	const headBytes = 16
 	n, err := f.Reader.Read(p)
 	for i, b := range p[:n] {
@@ -89,7 +102,7 @@ func (f *framing) endLine() error {
 	f.head = f.head[:0]
 	switch field, value, _ := strings.Cut(line, ":"); field {
 	case "":
-		f.open = f.open && line != ""
+		f.open, f.ended = f.open && line != "", f.ended || line == ""
 	case "data", "event":
 		f.open = f.open || strings.TrimSpace(value) != "[DONE]"
 	case "id", "retry":
