@@ -19,12 +19,13 @@ import (
 )
 
 const (
-	account   = "123456789012"
-	runtime   = "arn:aws:bedrock-agentcore:us-east-1:123456789012:runtime/shop-a1b2c3d4e5"
-	agentRole = "arn:aws:iam::210987654321:role/agent-access"
-	secret    = "arn:aws:secretsmanager:us-east-1:123456789012:secret:agent-AbCdEf"
-	key       = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-3333-4444-555555555555"
-	boundary  = "arn:aws:iam::123456789012:policy/boundary"
+	account      = "123456789012"
+	runtime      = "arn:aws:bedrock-agentcore:us-east-1:123456789012:runtime/shop-a1b2c3d4e5"
+	agentRole    = "arn:aws:iam::210987654321:role/agent-access"
+	secret       = "arn:aws:secretsmanager:us-east-1:123456789012:secret:agent-AbCdEf"
+	clientSecret = "arn:aws:secretsmanager:us-east-1:123456789012:secret:console-AbCdEf"
+	key          = "arn:aws:kms:us-east-1:123456789012:key/11111111-2222-3333-4444-555555555555"
+	boundary     = "arn:aws:iam::123456789012:policy/boundary"
 )
 
 // scratch holds a stand-in for each built function, and the synthesised stacks.
@@ -92,10 +93,14 @@ func everyOption() infra.Props {
 	}
 }
 
-// assembly is synthesised once, as that takes seconds: "Plain" has the defaults, and "Full" every option.
+// assembly is synthesised once, as that takes seconds: "Plain" has the defaults, and "Full" every option but
+// the console. "Cognito" and "Company" are those two with one.
 var assembly = sync.OnceValues(func() (cxapi.CloudAssembly, error) {
 	app := newApp()
-	for name, props := range map[string]infra.Props{"Plain": {Functions: scratch}, "Full": everyOption()} {
+	groups := map[string]map[string][]string{"qa": {"shop": {"editor"}}}
+	cognito, company := infra.Props{Functions: scratch, Console: &deployment.Console{Groups: groups}, Memory: infra.Memory{Console: 768}}, everyOption()
+	company.Console = &deployment.Console{Issuer: "https://id.example.com", ClientID: "c", Secret: clientSecret, Groups: groups, Domain: "evalgate.example.com"}
+	for name, props := range map[string]infra.Props{"Plain": {Functions: scratch}, "Full": everyOption(), "Cognito": cognito, "Company": company} {
 		if _, err := infra.New(newStack(app, name), "Evalgate", props); err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ import (
 // A changed logical id would give an upgraded stack empty tables.
 func TestStatefulResourcesKeepTheirIDsAndOutliveTheStack(t *testing.T) {
 	want := []string{"EvalgateBucket88682ED3", "EvalgateDraftsBF4E52B4", "EvalgateRunsA6066264", "EvalgateVersions72F7636D"}
-	for _, stack := range []string{"Plain", "Full"} {
+	for _, stack := range []string{"Plain", "Full", "Cognito", "Company"} {
 		stateful := resources(t, stack, "AWS::DynamoDB::Table")
 		maps.Copy(stateful, resources(t, stack, "AWS::S3::Bucket"))
 		if got := slices.Sorted(maps.Keys(stateful)); !slices.Equal(got, want) {
@@ -117,7 +117,7 @@ func TestEachFunctionHasOnlyItsOwnRights(t *testing.T) {
 }
 
 func TestCDKNagFindsNothingUnexplained(t *testing.T) {
-	for _, stack := range []string{"Plain", "Full"} {
+	for _, stack := range []string{"Plain", "Full", "Cognito", "Company"} {
 		for _, m := range *artifact(t, stack).Messages() {
 			id, failed, text := *m.Id, m.Level == cxapi.SynthesisMessageLevel_ERROR, fmt.Sprint(m.Entry.Data) //nolint:staticcheck // Messages still returns this type
 			if failed || strings.Contains(text, "AwsSolutions") {
@@ -160,6 +160,8 @@ func TestMistakenPropsAreRefusedByName(t *testing.T) {
 		"functions: ":                  {},
 		"make functions":               {Functions: t.TempDir()},
 		"logRetentionDays: ":           {LogRetentionDays: 10},
+		"memory.worker: ":              {Memory: infra.Memory{Worker: 64}},
+		"console.clientId: ":           {Console: &deployment.Console{Issuer: "https://id.example.com"}},
 		"key: ":                        {Key: "alias/data"},
 		"workerNetwork: ":              {WorkerNetwork: &infra.Network{Subnets: []string{"subnet-1"}}},
 		"the stack's own account":      {Callers: []infra.Caller{{Principal: "arn:aws:iam::" + account + ":root", Projects: []string{"shop"}}}},

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"html"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -152,8 +154,10 @@ func TestEveryRouteForEveryRoleAndForSomeoneSignedOutOrInNoGroup(t *testing.T) {
 func TestTheAPIRefusesACallThatThePageLetsThrough(t *testing.T) {
 	s := newSite(t)
 	run, suite := s.stock(nil)
-	before, form := s.state(run.ID), url.Values{"name": {"other"}, "yaml": {suite}, "test": {""}}
-	s.signedIn(member("ann@example.com", "approver")).post(cases+"/suite", form).is(http.StatusForbidden, "do not have the right to run")
+	ann := s.signedIn(member("ann@example.com", "approver"))
+	drawn := regexp.MustCompile(`name="state" value="([^"]*)"`).FindStringSubmatch(ann.get(cases + "/suite").is(http.StatusOK).body)[1]
+	before, form := s.state(run.ID), url.Values{"state": {html.UnescapeString(drawn)}, "name": {"other"}, "yaml": {suite}, "test": {""}}
+	ann.post(cases+"/suite", form).is(http.StatusForbidden, "do not have the right to run")
 	if s.state(run.ID) != before {
 		t.Error("a run was started")
 	}

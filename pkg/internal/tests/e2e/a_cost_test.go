@@ -5,7 +5,6 @@ package e2e_test
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -34,7 +33,7 @@ func TestAThousandAttemptsCostUnderTwoCents(t *testing.T) {
 }
 
 func TestAnIdleStackCostsUnderFiveDollarsAMonth(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(stack.dir, "cdk.out", "Evalgate.template.json"))
+	text, err := os.ReadFile(stack.template())
 	var template struct {
 		Resources map[string]struct{ Type string }
 	}

@@ -30,11 +30,6 @@ func (s *emulated) endpoint() string { return s.front.URL + "/" + deployment.Sta
 
 // serveFront does what a REST API with IAM authorisation, a proxy resource and binary bodies is documented to do.
 func (s *emulated) serveFront(w http.ResponseWriter, r *http.Request) {
-	refuse := func(status int, message string) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_, _ = w.Write(jsonval.Encode(map[string]string{"message": message}))
-	}
 	body, _ := io.ReadAll(r.Body)
 	key, _ := signer(r)
 	path, staged := strings.CutPrefix(r.URL.EscapedPath(), "/"+deployment.Stage+"/")
@@ -47,32 +42,46 @@ func (s *emulated) serveFront(w http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case !known || !staged:
-		refuse(http.StatusForbidden, "Missing Authentication Token")
+		refuseAtGateway(w, http.StatusForbidden, "Missing Authentication Token")
 		return
 	case !wellSigned(r, key, body):
-		refuse(http.StatusForbidden, "The request signature we calculated does not match the signature you provided.")
+		refuseAtGateway(w, http.StatusForbidden, "The request signature we calculated does not match the signature you provided.")
 		return
 	case who.policy != nil && !s.allows(who, request):
-		refuse(http.StatusForbidden, fmt.Sprintf("User: %s is not authorized to perform: %s on resource: %s", who.name, request.Action, request.Resource))
+		refuseAtGateway(w, http.StatusForbidden, fmt.Sprintf("User: %s is not authorized to perform: %s on resource: %s", who.name, request.Action, request.Resource))
 		return
 	}
 
-	event := events.APIGatewayProxyRequest{
-		Resource: "/{proxy+}", Path: "/" + path, HTTPMethod: r.Method, PathParameters: map[string]string{"proxy": path},
-		MultiValueHeaders: r.Header, MultiValueQueryStringParameters: r.URL.Query(),
-		Body: base64.StdEncoding.EncodeToString(body), IsBase64Encoded: len(body) > 0,
-		RequestContext: events.APIGatewayProxyRequestContext{
-			AccountID: account, Stage: deployment.Stage, Path: r.URL.EscapedPath(), DomainName: r.Host,
-			Identity: events.APIGatewayRequestIdentity{AccountID: account, UserArn: who.name},
-		},
-	}
+	event := proxyEvent(r, deployment.Stage, path, body)
+	event.RequestContext.Identity = events.APIGatewayRequestIdentity{AccountID: account, UserArn: who.name}
 	if who.watch != nil {
 		who.watch.count(func(u *cost.Usage) { u.Requests++ })
 	}
-	answer := s.invoke(s.function("Api"), jsonval.Encode(event))
+	s.proxy(w, s.function("Api"), event)
+}
+
+func refuseAtGateway(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(jsonval.Encode(map[string]string{"message": message}))
+}
+
+// proxyEvent takes the path after the stage's name and its slash.
+func proxyEvent(r *http.Request, stage, path string, body []byte) events.APIGatewayProxyRequest {
+	return events.APIGatewayProxyRequest{
+		Resource: "/{proxy+}", Path: "/" + path, HTTPMethod: r.Method, PathParameters: map[string]string{"proxy": path},
+		MultiValueHeaders: r.Header, MultiValueQueryStringParameters: r.URL.Query(),
+		Body: base64.StdEncoding.EncodeToString(body), IsBase64Encoded: len(body) > 0,
+		RequestContext: events.APIGatewayProxyRequestContext{AccountID: account, Stage: stage, Path: r.URL.EscapedPath(), DomainName: r.Host},
+	}
+}
+
+// proxy answers with what a function makes of an event.
+func (s *emulated) proxy(w http.ResponseWriter, f *function, event events.APIGatewayProxyRequest) {
+	answer := s.invoke(f, jsonval.Encode(event))
 	var response events.APIGatewayProxyResponse
 	if answer.failed || json.Unmarshal(answer.body, &response) != nil {
-		refuse(http.StatusBadGateway, "Internal server error")
+		refuseAtGateway(w, http.StatusBadGateway, "Internal server error")
 		return
 	}
 	maps.Copy(w.Header(), response.MultiValueHeaders)

@@ -172,9 +172,9 @@ func TestTheGatePassesWithoutGetJobDetails(t *testing.T) {
 
 func TestAbandoningAnExecutionCancelsItsRun(t *testing.T) {
 	u, services := newUser(t), playAutomation(t)
-	stack.play(t, &agent{answer: after(time.Minute)}, "/slow")
+	stack.play(t, &agent{answer: after(time.Minute)}, "/web")
 	u.publish("abandoned", 1, 1)
-	u.must("suite", "put", u.suite("abandoned", "slow"))
+	u.must("suite", "put", u.suite("abandoned", "web"))
 	action := savedSuite("abandoned", "")
 	action.Function, action.Execution = stack.function("Gatechecks").Name, "e-1"
 	_, event := action.Event("")

@@ -132,7 +132,7 @@ func TestAnIndependentEvaluatorGivesEachRoleItsRoutesAndNoOthers(t *testing.T) {
 	var decisions []decision
 	for _, role := range policy.Roles() {
 		for scope, whole := range map[string]bool{"abc": false, "--dataset-tag=set": false, "--project=shop": true, "--project-tag=team": true} {
-			printed := ask[iamtest.Policy](u, 0, "policy", role, "--project=shop", scope)
+			printed := ask[iamtest.Policy](u, 0, "policy", role, "--api", stack.Outputs["ApiArn"], "--project=shop", scope)
 			expect := func(path string, tags map[string]string, allowed bool) {
 				request := iamtest.Request{Action: "execute-api:Invoke", Resource: stack.Outputs["ApiArn"] + "/" + path, Context: tags}
 				decisions = append(decisions, decision{role + " " + scope, &printed, request, allowed})

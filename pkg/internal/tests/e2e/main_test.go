@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/oauth2-proxy/mockoidc"
 	"golang.org/x/sync/errgroup"
 
 	"evalgate/pkg/deployment"
@@ -30,17 +31,18 @@ import (
 
 // What the stack's settings name.
 const (
-	account      = "123456789012"
-	judgeModel   = "us.vendor.judge"
-	actorModel   = "vendor.actor"
-	runtimeARN   = "arn:aws:bedrock-agentcore:us-east-1:123456789012:runtime/shop-a1b2c3d4e5"
-	partnerARN   = "arn:aws:lambda:us-east-1:210987654321:function:partner"
-	partnerRole  = "arn:aws:iam::210987654321:role/partner"
-	secretARN    = "arn:aws:secretsmanager:us-east-1:123456789012:secret:agent-AbCdEf"
-	spanGroup    = "aws/spans"
-	webGroup     = "/shop/web"
-	partnerGroup = "/partner/spans"
-	privacyRole  = "privacy"
+	account         = "123456789012"
+	judgeModel      = "us.vendor.judge"
+	actorModel      = "vendor.actor"
+	runtimeARN      = "arn:aws:bedrock-agentcore:us-east-1:123456789012:runtime/shop-a1b2c3d4e5"
+	partnerARN      = "arn:aws:lambda:us-east-1:210987654321:function:partner"
+	partnerRole     = "arn:aws:iam::210987654321:role/partner"
+	secretARN       = "arn:aws:secretsmanager:us-east-1:123456789012:secret:agent-AbCdEf"
+	spanGroup       = "aws/spans"
+	webGroup        = "/shop/web"
+	partnerGroup    = "/partner/spans"
+	clientSecretARN = "arn:aws:secretsmanager:us-east-1:123456789012:secret:console-AbCdEf"
+	privacyRole     = "privacy"
 )
 
 // stack is deployed once. Tests keep apart by their datasets' names.
@@ -54,6 +56,9 @@ type emulated struct {
 	// router is the AWS endpoint, front the API, and agents the address of every target that has a URL.
 	router, front, agents *httptest.Server
 	moto                  string
+	// console is the gateway of the web pages, and provider where people sign in.
+	console  *httptest.Server
+	provider *mockoidc.MockOIDC
 
 	mutex    sync.Mutex
 	handlers map[string]http.Handler
@@ -113,8 +118,9 @@ func TestMain(m *testing.M) {
 func (s *emulated) settings() map[string]any {
 	settings := map[string]any{
 		"functions": filepath.Join(s.dir, "assets"),
-		"rules":     []deployment.Rule{{Tag: "classification=pii", Roles: []string{"arn:aws:iam::" + account + ":role/teams/" + privacyRole}}},
-		"projects": map[string]deployment.Project{"default": {
+		"rules":     []deployment.Rule{{Tag: "classification=pii", Roles: []string{"arn:aws:iam::" + account + ":role/teams/" + privacyRole}, Groups: []string{"privacy"}}},
+		"console":   s.consoleSettings(),
+		"projects": map[string]deployment.Project{"granted": s.grantedProject(), "default": {
 			Models: []string{judgeModel, actorModel},
 			Targets: map[string]deployment.Target{
 				"web":     {URL: s.agents.URL + "/web", LogGroups: []string{webGroup}},
@@ -144,6 +150,9 @@ func (s *emulated) boot() (err error) {
 	s.decisions, s.peaks = map[string]decision{}, map[string]int{}
 	s.router, s.front = httptest.NewServer(http.HandlerFunc(s.route)), httptest.NewServer(http.HandlerFunc(s.serveFront))
 	s.agents = httptest.NewServer(http.HandlerFunc(s.serveAgent))
+	if err := s.startConsole(); err != nil {
+		return err
+	}
 	var steps errgroup.Group
 	steps.Go(func() error {
 		_, err := s.run(testenv.Root(), "go", "build", "-o", s.binary("")+"/", "./functions/...", "./infra/example", "./infra/smoke", "./cmd/evalgate")

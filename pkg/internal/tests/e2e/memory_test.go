@@ -56,8 +56,8 @@ func TestTheDefaultMemoryHasRoomForHeavyWork(t *testing.T) {
 	for i := range 100_000 {
 		fmt.Fprintf(&rows, "%d,%s\n", i, noise(400))
 	}
-	u.must("dataset", "create", "wide", "--key", "id", "--from", u.file("wide.csv", "%s", &rows))
-	u.must("dataset", "export", "wide", "-o", "wide.xlsx")
+	u.must("dataset", "create", "large", "--key", "id", "--from", u.file("large.csv", "%s", &rows))
+	u.must("dataset", "export", "large", "-o", "large.xlsx")
 
 	var items []string
 	for i := range 4 {
@@ -84,11 +84,16 @@ func TestTheDefaultMemoryHasRoomForHeavyWork(t *testing.T) {
 		t.Errorf("got %+v", run.Tally)
 	}
 
-	stack.mutex.Lock()
-	defer stack.mutex.Unlock()
-	for _, name := range []string{"Api", "Worker", "Jobs", "Gatechecks", "Triggerdefault"} {
-		f := stack.function(name)
-		peak := stack.peaks[f.Program]
+	stack.expectRoom(t, "Api", "Worker", "Jobs", "Gatechecks", "Triggerdefault")
+}
+
+// expectRoom checks the peaks so far of some functions.
+func (s *emulated) expectRoom(t *testing.T, functions ...string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, name := range functions {
+		f := s.function(name)
+		peak := s.peaks[f.Program]
 		if t.Logf("%s: %d of %d MB", f.Program, peak, f.MemoryMB); peak == 0 || peak > f.MemoryMB*3/4 {
 			t.Errorf("%s was not measured, or has less than a quarter of its memory to spare", f.Program)
 		}

@@ -59,6 +59,10 @@ func signer(r *http.Request) (key, service string) {
 }
 
 func (s *emulated) route(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodOptions {
+		s.answerPreflight(w, r)
+		return
+	}
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	key, service := signer(r)
@@ -205,8 +209,16 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 			needs[i].Context = map[string]string{"bedrock:InferenceProfileArn": profile}
 		}
 	case "bedrock-agentcore":
+		if path[0] == "evaluations" {
+			need("Evaluate", "arn:aws:bedrock-agentcore:::evaluator/"+path[2])
+			break
+		}
 		action := map[string]string{"invocations": "InvokeAgentRuntime", "stopruntimesession": "StopRuntimeSession"}[path[2]]
-		need(action, path[1], path[1]+"/runtime-endpoint/"+cmp.Or(r.URL.Query().Get("qualifier"), "DEFAULT"))
+		resources := []string{path[1], path[1] + "/runtime-endpoint/" + cmp.Or(r.URL.Query().Get("qualifier"), "DEFAULT")}
+		need(action, resources...)
+		if r.Header.Get(attempttest.UserHeader) != "" {
+			need(action+"ForUser", resources...)
+		}
 	case "logs":
 		for _, group := range in.LogGroupIdentifiers {
 			need(operation, regional(service, "log-group:"+group)+":*")

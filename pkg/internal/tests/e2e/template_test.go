@@ -3,12 +3,11 @@
 package e2e_test
 
 import (
-	"path/filepath"
 	"testing"
 )
 
 func TestTheTemplatePassesCfnLint(t *testing.T) {
-	if _, err := stack.run("", stack.python(), "tools/lint_template.py", filepath.Join(stack.dir, "cdk.out", "Evalgate.template.json")); err != nil {
+	if _, err := stack.run("", stack.python(), "tools/lint_template.py", stack.template()); err != nil {
 		t.Error(err)
 	}
 }
