@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { setInterval } from "node:timers";
 import { pathToFileURL, URL } from "node:url";
 import { inspect } from "node:util";
-import { isMainThread, Worker } from "node:worker_threads";
+import { isMainThread, Worker, workerData } from "node:worker_threads";
 
 /** @typedef {{do: "load" | "call" | "where" | "quit", file: string, name: string, argument: unknown}} Request */
 /** @typedef {Record<string, unknown> & {default?: Record<string, unknown>}} Module */
@@ -73,12 +73,12 @@ async function serve() {
 }
 
 if (isMainThread) {
-  new Worker(new URL(import.meta.url)).unref();
+  new Worker(new URL(import.meta.url), { workerData: process.ppid }).unref();
   await serve();
 } else {
   // A function that never yields keeps the main thread from seeing that evalgate was killed.
-  const parent = process.ppid;
+  // That may have happened before this thread began, so the parent's id comes from the main thread.
   setInterval(() => {
-    if (process.ppid !== parent) endAll();
+    if (process.ppid !== workerData) endAll();
   }, 500);
 }
