@@ -19,7 +19,7 @@ func (v *validator) gate(g *Gate, evaluators []Evaluator) {
 	v.match("gate.must_pass", g.MustPass)
 	if g.Baseline != "" && g.Baseline != Approved && !IsPath(g.Baseline) {
 		_, err := DatasetOf(g.Baseline)
-		v.require(err == nil, "gate.baseline", "is %.80q; write approved, a file such as ./baseline.json, or a run id from `evalgate run list`", g.Baseline)
+		v.require(err == nil, "gate.baseline", "is %.80q; write approved, or a run id from `evalgate run list`, or a file such as ./baseline.json", g.Baseline)
 	}
 	v.evaluatorGates(g.Evaluators, evaluators)
 }
