@@ -111,7 +111,9 @@ func (a *app) approveTo(ctx context.Context, c *client.Client, id, path string) 
 		if err != nil {
 			return eval.Approval{}, err
 		}
-		b.Scenarios = append(b.Scenarios, scenario)
+		if !scenario.Erased {
+			b.Scenarios = append(b.Scenarios, scenario)
+		}
 	}
 	if b.Dataset, err = portableName(ctx, c, b.Run.Dataset); err != nil {
 		return eval.Approval{}, err

@@ -42,7 +42,11 @@ func (c *Client) CaptureFiles(ctx context.Context, name string, files []SpanFile
 		}
 		request.Files = append(request.Files, dataset.Upload{File: id, Name: file.Name})
 	}
-	return runJob[dataset.Staging](ctx, c, post("edit", name, "/captures", request), options...)
+	staging, err := runJob[dataset.Staging](ctx, c, post("edit", name, "/captures", request), options...)
+	for _, upload := range request.Files { // which are not masked
+		c.discardAfter(ctx, err, name, upload.File)
+	}
+	return staging, err
 }
 
 // CaptureRun stages a run's attempts as predefined scenarios or rows. The run may be another dataset's:
@@ -51,7 +55,10 @@ func (c *Client) CaptureRun(ctx context.Context, name string, capture dataset.Ru
 	var file bytes.Buffer
 	var item dataset.Item
 	for attempt, err := range c.attemptsOf(ctx, capture) {
-		if err == nil && item.ID != attempt.Scenario {
+		if attempt.Erased && len(capture.Attempts) == 0 {
+			continue
+		}
+		if err == nil && !attempt.Erased && item.ID != attempt.Scenario {
 			item, err = c.RunItem(ctx, capture.Run, attempt.Scenario)
 		}
 		if err == nil && attempt.Transcript == nil {

@@ -116,7 +116,7 @@ func outcomesOf(a eval.Attempt, id string) eval.Attempt {
 	}
 	for _, s := range a.Scores {
 		score := eval.Score{Evaluator: s.Evaluator, Type: s.Type, Outcome: s.Outcome, Value: s.Value, Judged: s.Judged, Advisory: s.Advisory}
-		score.ReciprocalRank = s.ReciprocalRank
+		score.ReciprocalRank, score.Cached, score.Skipped = s.ReciprocalRank, s.Cached, s.Skipped
 		if s.Overruled != nil {
 			score.Overruled = new(*s.Overruled)
 			score.Overruled.Note = ""

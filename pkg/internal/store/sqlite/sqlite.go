@@ -21,7 +21,7 @@ import (
 const (
 	databaseName = "records.db"
 
-	settings = "_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"
+	settings = "_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)&_txlock=immediate"
 	schema   = `
 CREATE TABLE IF NOT EXISTS records (
 	tbl TEXT NOT NULL, part TEXT NOT NULL, sort TEXT NOT NULL,
