@@ -27,10 +27,12 @@ func noteColumns(run eval.Run) []noteColumn {
 		}})
 	}
 	if len(run.Notes) > 0 {
+		first := -1 // in a run that stopped early, it need not be attempt 0
 		columns = append(columns, noteColumn{"run_notes", func(a eval.Attempt) sheet.Cell {
-			if a.Number > 0 {
+			if first >= 0 && a.Number != first {
 				return lines(nil)
 			}
+			first = a.Number
 			return lines(run.Notes)
 		}})
 	}

@@ -1,6 +1,10 @@
 package verdict
 
-import "math"
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
 
 // This file tests a claim about a whole run from its first attempts, by betting against the claim's opposite.
 //
@@ -8,7 +12,7 @@ import "math"
 // that the next one beats it is at best fair, as attempts come in random order. By Ville's inequality, fair bets ever
 // multiply one's wealth by 1/risk only with the chance risk, however often one looks.
 
-// stakes are the shares of wealth that are bet at each attempt, by bettors who start out equal. The best one depends on
+// stakes are the shares of wealth that are bet at each attempt, one for each bettor. The best one depends on
 // how far the sum is from zero, which is not known.
 var stakes = [...]float64{0.9, 0.72, 0.54, 0.38, 0.26, 0.17, 0.11, 0.065, 0.035, 0.015, 0.005}
 
@@ -40,68 +44,114 @@ func (s *Stopper) newSum(limit float64, term func(number int) float64, lowest fu
 	return total
 }
 
-// surelyPositive reports that a sum ends above zero whatever the attempts past the prefix bring.
-func (s *Stopper) surelyPositive(total sum) bool {
-	least := total.least
-	for place := range s.prefix {
-		number := s.sequence.Number(place)
-		least += total.term(number) - total.lowest(number/s.trials)
-	}
-	return least > roundoff/2
+// claim is that a sum ends above zero. It follows the prefix as that grows.
+type claim struct {
+	stopper *Stopper
+	// forms are one sum, divided differently among the attempts: which varies least depends on the agent.
+	forms []sum
+	bet   *bet
+	// least is the lowest that the sum can still end.
+	least float64
 }
 
-// positive reports that a sum ends above zero. For one that does not, the chance that it ever says so is at most risk.
-// Several forms are one sum, divided differently among the attempts: which varies least depends on the agent.
-func (s *Stopper) positive(risk float64, forms ...sum) bool {
-	if s.surelyPositive(forms[0]) {
-		return true
+func (s *Stopper) newClaim(forms ...sum) *claim {
+	floors := make([]float64, len(forms))
+	for i, form := range forms {
+		floors[i] = form.floor
 	}
-	var streams []stream
-	for _, form := range forms {
-		streams = append(streams, stream{func(place int) float64 { return form.term(s.sequence.Number(place)) }, form.floor})
-	}
-	return sample{size: s.prefix, of: len(s.outcomes), fixed: s.sequence.first}.positive(risk, streams...)
+	return &claim{stopper: s, forms: forms, bet: newBet(len(s.outcomes), s.sequence.first, floors...), least: forms[0].least}
 }
 
-// sample is the first terms of so many. But for some fixed ones at the start, they come in random order.
-type sample struct{ size, of, fixed int }
-
-// stream gives a sample's terms, none of which is below floor.
-type stream struct {
-	at    func(place int) float64
-	floor float64
+// certain reports that the claim is true whatever the attempts past the prefix bring.
+func (c *claim) certain() bool {
+	s, terms := c.stopper, make([]float64, len(c.forms))
+	for c.bet.seen < s.prefix {
+		number := s.sequence.Number(c.bet.seen)
+		for i, form := range c.forms {
+			terms[i] = form.term(number)
+		}
+		c.least += terms[0] - c.forms[0].lowest(number/s.trials)
+		c.bet.see(terms...)
+	}
+	return c.least > roundoff/2
 }
 
-// positive reports that betting on the terms so far would at some time have multiplied one's wealth by 1/risk.
-func (s sample) positive(risk float64, streams ...stream) bool {
-	wealth, soFar := make([][len(stakes)]float64, len(streams)), make([]float64, len(streams))
-	for i := range wealth {
-		for j := range stakes {
-			wealth[i][j] = 1 / float64(len(streams)*len(stakes))
+// shown reports that the claim is true. For one that is not, the chance that it ever says so is at most risk.
+func (c *claim) shown(risk float64) bool { return c.certain() || c.bet.won(risk) }
+
+// favouring is bet.favour, for a new claim.
+func (c *claim) favouring(stake float64) *claim {
+	c.bet.favour(stake)
+	return c
+}
+
+// bet is against a sum's being at most zero. But for some fixed ones at the start, its terms come in random order.
+type bet struct {
+	terms, fixed, seen int
+	stakes             []float64
+	tables             []table
+	// peak is the most that all bettors together have had, from a start of 1.
+	peak float64
+}
+
+// table has the bettors on one form of the sum, none of whose terms is below floor.
+type table struct {
+	floor, soFar float64
+	wealth       [len(stakes)]float64
+}
+
+func newBet(terms, fixed int, floors ...float64) *bet {
+	b := &bet{terms: terms, fixed: fixed, stakes: stakes[:], tables: make([]table, len(floors))}
+	// Small stakes need many terms to win anything, so a short run spreads no wealth on them.
+	for len(b.stakes) > 3 && b.stakes[len(b.stakes)-1] < 4/math.Sqrt(float64(terms)) {
+		b.stakes = b.stakes[:len(b.stakes)-1]
+	}
+	for i, floor := range floors {
+		b.tables[i].floor = floor
+		for j := range b.stakes {
+			b.tables[i].wealth[j] = 1 / float64(len(floors)*len(b.stakes))
 		}
 	}
-	for place := range s.size {
-		all := 0.0
-		for i, terms := range streams {
-			term, highestMean := terms.at(place), -soFar[i]/float64(s.of-place)
-			soFar[i] += term
-			payout := 1.0
-			if room := highestMean - terms.floor; place >= s.fixed && room > roundoff {
-				payout = (term - terms.floor) / room
+	return b
+}
+
+// favour gives most of the wealth to the bettors nearest to a stake. That must be chosen before any term is seen.
+func (b *bet) favour(stake float64) {
+	const share = 0.8
+	nearest := 0
+	for j := range b.stakes {
+		if math.Abs(stakes[j]-stake) < math.Abs(stakes[nearest]-stake) {
+			nearest = j
+		}
+	}
+	for i := range b.tables {
+		wealth := b.tables[i].wealth[:]
+		floats.Scale(1-share, wealth)
+		wealth[nearest] += share / float64(len(b.tables))
+	}
+}
+
+// see takes the next term, in each form.
+func (b *bet) see(terms ...float64) {
+	// ruined is the wealth at which a bettor leaves, since arithmetic on still smaller numbers is slow.
+	const ruined = 1e-100
+	all := 0.0
+	for i, term := range terms {
+		t := &b.tables[i]
+		highestMean, payout := -t.soFar/float64(b.terms-b.seen), 1.0
+		if room := highestMean - t.floor; b.seen >= b.fixed && room > roundoff {
+			payout = (term - t.floor) / room
+		}
+		t.soFar += term
+		for j, stake := range b.stakes {
+			if t.wealth[j] > ruined && b.peak < 1/ruined {
+				t.wealth[j] *= 1 - stake + stake*payout
+				all += t.wealth[j]
 			}
-			for j, stake := range stakes {
-				if wealth[i][j] > ruined {
-					wealth[i][j] *= 1 - stake + stake*payout
-					all += wealth[i][j]
-				}
-			}
-		}
-		if all*risk >= 1 {
-			return true
 		}
 	}
-	return false
+	b.seen++
+	b.peak = max(b.peak, all)
 }
 
-// ruined is the wealth at which a bettor leaves, since arithmetic on still smaller numbers is slow.
-const ruined = 1e-100
+func (b *bet) won(risk float64) bool { return b.peak*risk >= 1 }

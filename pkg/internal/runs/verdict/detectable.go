@@ -6,6 +6,11 @@ import (
 	"evalgate/pkg/eval"
 )
 
+// flakiness estimates the chance that of two trials the first passes and the second fails. It is 0 for a single trial.
+func (c Count) flakiness() float64 {
+	return c.rate() * float64(c.Trials-c.Passes) / float64(max(c.Trials-1, 1))
+}
+
 // Detectable returns the drop in pass rate that the baseline rule would find four times in five, in a run of the scenarios
 // that has yet to be made. baseline may be nil.
 func Detectable(suite eval.Suite, scenarios []eval.ScenarioResult, baseline *Side) eval.Detectable {
@@ -32,10 +37,10 @@ func Detectable(suite eval.Suite, scenarios []eval.ScenarioResult, baseline *Sid
 	pairs, _ := pairUp(baseline.Scenarios, scenarios)
 	for _, p := range pairs {
 		before := measured(p.before.Tally)
-		trials, rate := float64(min(before.Trials, suite.Trials)), before.rate()
+		trials := float64(min(before.Trials, suite.Trials))
 		matches += trials
-		passed += trials * rate
-		flipped += trials * rate * (1 - rate) * float64(before.Trials) / float64(max(before.Trials-1, 1))
+		passed += trials * before.rate()
+		flipped += trials * before.flakiness()
 	}
 	if baseline.Run.Trials > 1 { // one trial does not show how steady the agent is
 		found.Baseline = drop(matches, passed, flipped)

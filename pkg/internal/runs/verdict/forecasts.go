@@ -119,29 +119,30 @@ func (s *Stopper) valueReading(name string) (reading, bool) {
 // forecastMinimum is for a rule that the mean of a reading be at least so much. Errors count against either outcome.
 func (s *Stopper) forecastMinimum(name string, m reading, least float64) forecast {
 	// beyond sums how far the attempts are above the minimum, or with a direction of -1 below it.
-	beyond := func(direction, unmeasured, limit float64) sum {
+	beyond := func(direction, unmeasured, limit float64) *claim {
 		term := func(number int) float64 {
 			if value, ok := m.valueOr(unmeasured, number); ok {
 				return direction * (value - least)
 			}
 			return 0
 		}
-		return s.newSum(limit, term, func(scenario int) float64 {
+		lowest := func(scenario int) float64 {
 			if m.applies(scenario) {
 				return min(0, direction*(unmeasured-least))
 			}
 			return 0
-		})
+		}
+		return s.newClaim(s.newSum(limit, term, lowest))
 	}
 	surplus := beyond(1, m.scale[0], -roundoff)
 	if least == 1 && m.failedIn != nil {
-		return forecast{name: name, brokenBy: m.failedIn, holds: func() bool { return s.surelyPositive(surplus) }}
+		return forecast{name: name, brokenBy: m.failedIn, holds: surplus.certain}
 	}
 	shortfall := beyond(-1, m.scale[1], roundoff)
 	return forecast{
 		name:   name,
-		holds:  func() bool { return s.positive(passRisk, surplus) },
-		broken: func(risk float64) bool { return s.positive(risk, shortfall) },
+		holds:  func() bool { return surplus.shown(passRisk) },
+		broken: shortfall.shown,
 	}
 }
 

@@ -65,9 +65,9 @@ func (s *Stopper) forecastComparison(gate eval.Gate, before []eval.ScenarioResul
 func measured(t eval.Tally) Count { return Count{Passes: t.Passed, Trials: t.Passed + t.Failed} }
 
 func (s *Stopper) forecastBaseline(before []Count, level float64) forecast {
-	forms := s.regressionSums(s.attemptReading(), before, level)
+	regressed := s.regressionClaim(s.attemptReading(), before, level)
 	return forecast{name: "baseline", broken: func(risk float64) bool {
-		return s.positive(risk, forms...) || s.regressedAtBest(before, level)
+		return regressed.shown(risk) || s.regressedAtBest(before, level)
 	}}
 }
 
@@ -97,12 +97,12 @@ func (s *Stopper) regressedAtBest(before []Count, level float64) bool {
 // which varies least for a steady agent, or against half of that, which does for a flaky one or a large drop.
 var baselineShares = []float64{1, 0.5}
 
-// regressionSums returns the forms of a sum that is above zero only if Regression, on the whole run, is below level.
+// regressionClaim is true only if Regression, on the whole run, is below level.
 //
 // That test rejects once the passes fall short of their expectation by z standard deviations, plus a little for skew and
 // for whole numbers. The shortfall is a sum over attempts. The deviation is not, but it is concave in each scenario's
 // passes, so a tangent bounds it from above, and a tangent is one.
-func (s *Stopper) regressionSums(m reading, before []Count, level float64) []sum {
+func (s *Stopper) regressionClaim(m reading, before []Count, level float64) *claim {
 	trials := float64(s.trials)
 	weights, slopes := make([]float64, len(before)), make([]float64, len(before))
 	var unchanged, largest float64 // the variance if nothing changed, and the most that it can be
@@ -138,7 +138,7 @@ func (s *Stopper) regressionSums(m reading, before []Count, level float64) []sum
 		}
 		forms = append(forms, s.newSum(limit-rest, term, func(i int) float64 { return min(loss(i, 0), loss(i, 1)) }))
 	}
-	return forms
+	return s.newClaim(forms...)
 }
 
 func (s *Stopper) forecastEvaluatorBaseline(name string, before []eval.ScenarioResult, level float64) forecast {
@@ -160,20 +160,19 @@ func (s *Stopper) forecastEvaluatorBaseline(name string, before []eval.ScenarioR
 	switch sheet := s.tally.sheet(name); {
 	case paired == 0 || 2*paired < scenarios: // the rule may end as an error, for want of pairs
 	case !graded:
-		forms := s.regressionSums(outcomes, counts, level)
-		f.broken = func(risk float64) bool { return s.positive(risk, forms...) }
+		f.broken = s.regressionClaim(outcomes, counts, level).shown
 	case known:
-		total := s.permutationSum(m, sheet.spec.Not, values, level)
-		f.broken = func(risk float64) bool { return sheet.values != nil && !s.offScale[name] && s.positive(risk, total) }
+		regressed := s.permutationClaim(m, sheet.spec.Not, values, level)
+		f.broken = func(risk float64) bool { return sheet.values != nil && !s.offScale[name] && regressed.shown(risk) }
 	}
 	return f
 }
 
-// permutationSum returns a sum that is above zero only if Permutation, on the whole run, is below level.
+// permutationClaim is true only if Permutation, on the whole run, is below level.
 //
-// By Hoeffding's inequality it is once the losses add up to h times the root of their squares. As in regressionSums,
+// By Hoeffding's inequality it is once the losses add up to h times the root of their squares. As in regressionClaim,
 // a tangent bounds the root.
-func (s *Stopper) permutationSum(m reading, lowerIsBetter bool, before [][]float64, level float64) sum {
+func (s *Stopper) permutationClaim(m reading, lowerIsBetter bool, before [][]float64, level float64) *claim {
 	worst, best := ends(m.scale, lowerIsBetter)
 	means, paired := make([]float64, len(before)), 0.0
 	for i, values := range before {
@@ -200,5 +199,5 @@ func (s *Stopper) permutationSum(m reading, lowerIsBetter bool, before [][]float
 		}
 		return at(number/s.trials, value)
 	}
-	return s.newSum(float64(s.trials)*h*root/2, term, lowest)
+	return s.newClaim(s.newSum(float64(s.trials)*h*root/2, term, lowest))
 }

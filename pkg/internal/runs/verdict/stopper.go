@@ -5,14 +5,11 @@ import (
 )
 
 // Risk is the highest chance that a run which stops early has another verdict than it would have had at its end.
-const Risk = passRisk + failRisk
+const Risk = 0.01
 
-// A wrong pass costs more than a wrong failure, so it gets less of the risk. A pass needs every rule to hold, so each may
-// use all of passRisk. One broken rule is enough to fail, so they share failRisk.
-const (
-	passRisk = 0.003
-	failRisk = 0.007
-)
+// passRisk is the part of Risk for passing early, and the rest is for failing. A pass needs every rule to hold, so each may
+// use all of that part. One broken rule is enough to fail, so they share theirs.
+const passRisk = 0.008
 
 // lookGrowth is by what share the prefix grows between looks, which keeps the work of all looks linear in the attempts.
 const lookGrowth = 0.02
@@ -121,8 +118,11 @@ func (s *Stopper) Look() {
 }
 
 func (s *Stopper) failing() Settled {
-	tests := 0
+	tests, failRisk := 0, Risk-passRisk
 	for _, f := range s.forecasts {
+		if f.holds == nil { // the run cannot pass early
+			failRisk = Risk
+		}
 		if f.broken != nil {
 			tests++
 		}

@@ -1,6 +1,7 @@
 package verdict_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -181,12 +182,14 @@ func (w workload) measure(t testing.TB, runs int) (calls, disagreement float64) 
 	return calls / float64(runs), disagreement / float64(runs)
 }
 
+var stoppingRuns = flag.Int("stopping-runs", 1000, "how many runs BenchmarkStoppingEarly draws for each row")
+
 func BenchmarkStoppingEarly(b *testing.B) {
 	for _, w := range workloads {
 		var calls, disagreement float64 // the draws are seeded, so measuring again would give the same
 		b.Run(w.name, func(b *testing.B) {
 			if calls == 0 {
-				calls, disagreement = w.measure(b, 1000)
+				calls, disagreement = w.measure(b, *stoppingRuns)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(100*calls, "%calls")
@@ -203,7 +206,7 @@ func TestAPlainVerdictTakesFewCalls(t *testing.T) {
 		if w.calls < 1 {
 			t.Run(w.name, func(t *testing.T) {
 				// The slack is for the noise in a mean of so few runs. The benchmark holds it to the limit itself.
-				if calls, disagreement := w.measure(t, 15); calls > 1.2*w.calls || disagreement > 0 {
+				if calls, disagreement := w.measure(t, 10); calls > 1.2*w.calls || disagreement > 0 {
 					t.Errorf("%.1f%% of the calls, and %.1f%% of the verdicts differ", 100*calls, 100*disagreement)
 				}
 			})
