@@ -16,7 +16,7 @@ const (
 	// currency may stand between a sign and its digits.
 	currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD)` + gap
 	// foreignScales are not read, since those languages also swap the comma and the point.
-	foreignScales = `tausend|millionen|milliarden?|milliards?|mrd|mille|millón|millones|milhão|milhões|milion[ei]|miliard[oi]|miljoen|miljard`
+	foreignScales = `tausend|millionen|milliarden?|milliards?|mrd|mille|millón|millones|milhão|milhões|milione|milioni|miliard[oi]|miljoen|miljard`
 )
 
 var (
