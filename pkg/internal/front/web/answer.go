@@ -95,7 +95,7 @@ func (v *visit) render(name, tab, title string, page any) error {
 	}
 	v.Tab, v.Title, v.Page = tab, title, page
 	if v.Error != nil {
-		v.Error, v.status = v.Error.Worded(labelOf), v.Error.Code.Status()
+		v.Error, v.status = withoutTerminalAdvice(v.Error, tab).Worded(labelOf), v.Error.Code.Status()
 	}
 	return v.write(name)
 }

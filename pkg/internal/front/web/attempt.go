@@ -32,9 +32,11 @@ func showAttempt(v *visit) error {
 	if err != nil {
 		return err
 	}
-	item, err := v.client.RunItem(v.ctx, run.ID, attempt.Scenario)
-	if err != nil {
-		return err
+	var item dataset.Item
+	if !attempt.Erased {
+		if item, err = v.client.RunItem(v.ctx, run.ID, attempt.Scenario); err != nil {
+			return err
+		}
 	}
 	annotations, err := v.client.Annotations(v.ctx, run.ID)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/runs/report"
+	"evalgate/pkg/internal/runs/verdict"
 )
 
 const mostCompared = 10
@@ -15,6 +17,17 @@ const mostCompared = 10
 type contender struct {
 	eval.Run
 	Against *eval.Comparison
+	// Changes is the report's table of how each evaluator moved.
+	Changes [][]string
+}
+
+// notes returns what the run's report notes of it, and the caveats of this comparison in place of those of its own.
+func (c contender) notes() (notes []string) {
+	c.Comparison = c.Against
+	for _, note := range verdict.Notes(c.Run) {
+		notes = append(notes, "run "+shortID(c.ID)+": "+note)
+	}
+	return notes
 }
 
 // standings is one scenario in every run. A run that did not have it leaves a nil.
@@ -46,20 +59,25 @@ func compareRuns(v *visit) error {
 		return err
 	}
 	runs, results := make([]contender, len(ids)), make([][]eval.ScenarioResult, len(ids))
+	var notes []string
 	for i, run := range compared.Runs {
 		if runs[i].Run = run; i > 0 {
 			runs[i].Against = &compared.Comparisons[i-1]
+			runs[i].Changes = report.EvaluatorChanges(runs[i].Against)
 		}
+		notes = append(notes, runs[i].notes()...)
 		if results[i], _, err = take(v.client.Scenarios(v.ctx, run.ID), 0, run.Scenarios); err != nil {
 			return err
 		}
 	}
 	rows, pages := pageOf(v, v.Root()+"/compare", lineUp(results))
 	return v.render("compare", "runs", "Comparison", struct {
-		Runs  []contender
-		Rows  []standings
-		Pager pager
-	}{runs, rows, pages})
+		Runs       []contender
+		Rows       []standings
+		Pager      pager
+		Notes      []string
+		Agreements [][]string
+	}{runs, rows, pages, notes, report.Agreements(compared.Agreements...)})
 }
 
 // comparedIDs returns the runs that were ticked: the baseline, and then the rest from the oldest.

@@ -32,6 +32,7 @@ func testConnection(v *visit, text string) (*connectionTest, error) {
 	}
 	document, _ := readYAML(text) // it was parsed above
 	document.put(at("gate"), nil)
+	document.put(at("stop"), nil)
 	document.put(at("name"), textNode("connection-test"))
 	request := eval.Request{Version: dataset.Draft, Trials: 1, Filter: eval.Filter{IDs: []string{first.Items[0].ID}}, Trigger: "console"}
 	if request.Suite, err = document.text(); err != nil {

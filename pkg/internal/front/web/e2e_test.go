@@ -3,91 +3,19 @@
 package web_test
 
 import (
-	"context"
-	"fmt"
-	"image"
-	"image/png"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"evalgate/examples/market-trends/agent"
 	"evalgate/pkg/dataset"
 )
-
-// chromium is a headless browser on a console.
-type chromium struct {
-	t    *testing.T
-	ctx  context.Context
-	host string
-}
-
-// startChromium fails the test if a page logs an error, as it does for anything that the content policy blocks.
-func startChromium(t *testing.T, c console) chromium {
-	server := httptest.NewServer(c)
-	t.Cleanup(server.Close)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(must(exec.LookPath("chromium"))(t)),
-		chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(time.Minute))
-	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
-		options = append(options, chromedp.Flag(flag, true))
-	}
-	ctx, stop := context.WithTimeout(context.Background(), 4*time.Minute)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
-	b := chromium{t, ctx, server.URL}
-	b.do(chromedp.Navigate("about:blank"))
-	messages, read := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(read)
-		for message, err := range messages {
-			if err == nil && message.Type == "error" {
-				t.Errorf("the browser logged %+v", message)
-			}
-		}
-	}()
-	t.Cleanup(func() { stop(); <-read })
-	return b
-}
-
-func (b chromium) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	must(0, chromedp.Do(b.ctx, steps...))(b.t)
-}
-
-// until waits for the page to show a text, across any navigation.
-func (b chromium) until(text string) {
-	b.t.Helper()
-	const shown = `document.readyState == "complete" && !document.querySelector("[inert]") ? document.body.innerText : ""`
-	var page string
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if page, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](shown)); strings.Contains(strings.Join(strings.Fields(page), " "), text) {
-			return
-		}
-	}
-	b.t.Fatalf("the page never showed %q: %s", text, page)
-}
-
-func (b chromium) click(selector, thenShown string) {
-	b.t.Helper()
-	b.do(chromedp.Click(chromedp.CSS(selector)))
-	b.until(thenShown)
-}
-
-func (b chromium) set(selector, value string) {
-	b.t.Helper()
-	script := fmt.Sprintf(`{const e = document.querySelector(%q); e.value = %q; e.dispatchEvent(new Event("change", {bubbles: true}))}`, selector, value)
-	must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](script)))(b.t)
-}
 
 func TestABrowserGoesFromAWorkbookToAComparison(t *testing.T) {
 	c := newConsole(t)
@@ -175,15 +103,13 @@ func TestEveryPageLoadsCleanlyAndFitsTheWindow(t *testing.T) {
 		follow("Publish the draft").fill("label", "1.1.0").fill("note", "Reword the news question").press("Publish")
 	fixed, bad := c.runExample("market_trends", false), c.runExample("market_trends", true)
 	must(c.CaptureRun(ctx, "market_trends", dataset.RunCapture{Run: bad.ID, Capture: dataset.Capture{Again: true, Limit: 3}}))(t)
-	var photo strings.Builder
-	must(0, png.Encode(&photo, image.NewGray(image.Rect(0, 0, 120, 80))))(t)
 	c.create([]dataset.Column{
 		{Name: "id", Type: dataset.String}, {Name: "answer", Type: dataset.String, Display: "markdown", Description: "What a good reply says"},
 		{Name: "order", Type: dataset.Object, Display: "json"}, {Name: "photo", Type: dataset.Multimodal}, {Name: "steps", Type: dataset.Trajectory},
 	}, `{"id":"late","answer":"We are **sorry**.\n\n- a refund\n- a voucher","order":{"number":1042,"total":19.90},`+
 		`"steps":{"root_step":{"output":"Refunded"},"agent_steps":[{"type":"tool","name":"refund","input":"{\"order\":1042}"}]}}`)
 	must(c.Publish(ctx, "cases", dataset.Publication{}))(t)
-	c.open(base+"/edit?id=late").fill("total", "21.50").fill("Add an image", photo.String()).press("Save").shows(200, "Saved")
+	c.open(base+"/edit?id=late").fill("total", "21.50").fill("Add an image", picture(t)).press("Save").shows(200, "Saved")
 	preview := c.open(base+"/files").fill("file", "id,answer,order\nlate,Sorry,\nlost,We will look,\nbad,,oops\n").press("Preview")
 
 	b := startChromium(t, c)
@@ -195,24 +121,8 @@ func TestEveryPageLoadsCleanlyAndFitsTheWindow(t *testing.T) {
 		"compare": root + "/compare?run=" + strings.Join([]string{good.ID, first.ID, fixed.ID, bad.ID}, "&run="),
 		"table":   base, "item": base + "/item?id=late", "row": base + "/edit?id=late", "columns": base + "/columns", "files": base + "/files",
 		"import": preview.address.String() + "&mode=upsert", "publish": base + "/publish", "settings": base + "/settings",
+		"projects": "/ui/projects", "revisions": market + "/suite/revisions?name=release", "restore": base + "/restore?version=1",
 	} {
-		b.do(chromedp.Navigate(b.host + address))
-		if !must(chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.documentElement.scrollWidth <= innerWidth`)))(t) {
-			t.Errorf("%s is wider than the window", name)
-		}
-		b.photograph(name)
-	}
-}
-
-func (b chromium) photograph(name string) {
-	folder := os.Getenv("EVALGATE_SCREENSHOTS")
-	if folder == "" {
-		return
-	}
-	for _, scheme := range []string{"light", "dark"} {
-		b.do(chromedp.EmulateViewport(1280, 900))
-		must(chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.documentElement.style.colorScheme = "`+scheme+`"`)))(b.t)
-		picture := must(chromedp.Run(b.ctx, chromedp.CaptureScreenshot()))(b.t)
-		must(0, os.WriteFile(filepath.Join(folder, name+"-"+scheme+".png"), picture, 0o600))(b.t)
+		b.open(address).fits(name)
 	}
 }

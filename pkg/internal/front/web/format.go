@@ -38,16 +38,20 @@ func formats() template.FuncMap {
 		"share":    func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) },
 		"next":     func(i int) int { return i + 1 },
 		"words":    func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
-		"short":    func(run string) string { return run[strings.LastIndexByte(run, '-')+1:] },
+		"short":    shortID,
 		"lines":    func(text string) int { return min(strings.Count(text, "\n")+1+len(text)/90, 16) },
 		"value":    func(number *float64) string { return strconv.FormatFloat(*number, 'g', 4, 64) },
 		"indented": indented, "once": onceField, "sides": compareValues, "pathLabel": pathLabel,
-		"digest":  func(text string) string { return store.Sum([]byte(text))[:16] },
-		"worded":  func(p fault.Problem) fault.Problem { return p.Worded(labelOf) },
-		"formats": sheet.Formats,
-		"escaped": url.QueryEscape,
+		"digest":   func(text string) string { return store.Sum([]byte(text))[:16] },
+		"worded":   func(p fault.Problem) fault.Problem { return p.Worded(labelOf) },
+		"reworded": withoutCommands,
+		"formats":  sheet.Formats,
+		"escaped":  url.QueryEscape,
 	}
 }
+
+// shortID returns the part of a run's id that tells it from its neighbours.
+func shortID(run string) string { return run[strings.LastIndexByte(run, '-')+1:] }
 
 // count groups a number's digits in threes.
 func count(n int) string {

@@ -77,8 +77,11 @@ func captureAttempt(v *visit) error {
 		v.Name = into
 		return v.redirect(v.Base())
 	}
-	if err != nil || staging.Batch == "" {
-		return v.finish(v.blame("into", cmp.Or(err, notCaptured(staging))), "", showAttempt)
+	if err != nil {
+		return v.finish(v.blame("into", withoutTerminalAdvice(fault.Public(err), "runs")), "", showAttempt)
+	}
+	if staging.Batch == "" {
+		return v.finish(v.blame("into", notCaptured(staging)), "", showAttempt)
 	}
 	review, err := v.client.AcceptStaged(v.ctx, into, dataset.Selection{Batch: staging.Batch})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/runs/report"
+	"evalgate/pkg/internal/runs/verdict"
 )
 
 // runPage is a run with all that its report says, and what has happened around it since.
@@ -30,6 +31,9 @@ type runPage struct {
 	Shown []eval.Attempt
 	Pager pager
 }
+
+// Approvable reports whether the run could become a baseline, and is not one.
+func (p runPage) Approvable() bool { return p.Approval == nil && verdict.CheckApprovable(p.Run) == nil }
 
 // loadRun reads the run that the path names, and its dataset.
 func (v *visit) loadRun() (eval.Run, error) {
@@ -102,8 +106,8 @@ func (p *runPage) withoutBaseline() string {
 	switch {
 	case p.Approval != nil:
 		return "there was no baseline when this ran; it has since become the first"
-	case p.Filtered || p.Version == 0:
-		return "there was no baseline when this ran; run a published version with no filter, and approve that run"
+	case !p.Approvable():
+		return "there was no baseline when this ran; approve a whole run of a published version"
 	}
 	return "there was no baseline when this ran; “Approve as baseline” makes this run the baseline"
 }
@@ -168,8 +172,8 @@ func cancelRun(v *visit) error {
 
 func resumeRun(v *visit) error {
 	id := v.r.PathValue("run")
-	_, err := v.client.ResumeRun(v.ctx, id)
-	return v.finish(err, v.Run(id), showRun)
+	run, err := v.client.ResumeRun(v.ctx, id) // another run, if this one stopped early
+	return v.finish(err, v.Run(run.ID), showRun)
 }
 
 func approveRun(v *visit) error {

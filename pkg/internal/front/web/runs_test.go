@@ -106,3 +106,29 @@ func TestRunsAreComparedAndCharted(t *testing.T) {
 	comparison.follow("0 of 3").shows(200, "Trials of price_nvda")
 	comparison.fill("baseline", bad.ID).press("Show").shows(200, "no regression shown", "price_nvda 0 of 3 3 of 3")
 }
+
+func TestAnErasedAttemptStillHasAPage(t *testing.T) {
+	c := newConsole(t).publishExample("cases")
+	run := c.runExample("cases", true)
+	must(c.Erase(t.Context(), "cases", dataset.ErasureRequest{IDs: []string{"price_nvda"}, Reason: "asked to"}))(t)
+	c.open(root+"/runs/"+run.ID).shows(200, "An erasure has since removed").lacks("price_nvda")
+	c.open(root+"/runs/"+run.ID+"/attempts/0").shows(200, "This scenario was erased").lacks("NVDA")
+	c.open(base+"/versions").shows(200, "tester erased 1 item", "asked to")
+}
+
+func TestNoPageAdvisesAFlagOrACommand(t *testing.T) {
+	c := newConsole(t).publishExample("source").create([]dataset.Column{{Name: "question", Type: dataset.String}})
+	const source = root + "/datasets/source"
+	attempt := c.open(root + "/runs/" + c.runExample("source", true).ID + "/attempts/0")
+	for finding, p := range map[string]page{
+		"there are none here":     c.open(source+"/suite").fill("yaml", "dataset: source\nagent: {target: shop}").press("Test the connection"),
+		"write approved":          c.open(source+"/suite").fill("yaml", "dataset: source\nagent: {target: shop}\ngate: {baseline: last}").press("Save"),
+		"no saved suite":          c.open(source + "/suite?name=absent"),
+		"has no revision":         c.open(source + "/suite/revisions?name=absent&from=3"),
+		"is named input or turns": attempt.fill("into", "cases").press("Add to the draft"),
+		"absent":                  attempt.fill("into", "absent").press("Add to the draft"),
+		"Nothing was imported":    c.open(base+"/files").fill("file", workbook(t, "Notes")).press("Preview"),
+	} {
+		p.shows(p.Code, finding).lacks(" --").lacks("`evalgate").lacks("EVALGATE_")
+	}
+}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/runs/agent/protocol"
 )
 
 // setting is a suite's setting that has a control.
@@ -30,17 +32,22 @@ var agentAddresses = []setting{
 }
 
 var agentSettings = []setting{
-	{"protocol", "Protocol", "The framework's, such as strands or openai. Leave it empty for plain JSON.", textField},
-	{"response", "Where the answer is", "A JSONPath into the reply, such as $.output.", textField},
+	{"protocol", "Protocol", "The framework that serves the agent. Leave it empty for plain JSON.", choiceField},
+	{"response", "Where the answer is", "A JSONPath into the reply, such as $.output. A protocol needs none.", textField},
 	{"tools", "Where the tool calls are", "Optional.", textField},
+	{"context", "Where the retrieved passages are", "Optional.", textField},
+	{"system", "System prompt", "Optional.", textField},
 	{"secret", "Secret", "Optional. Where the token is kept, such as env:AGENT_TOKEN; never the token itself.", textField},
 }
 
 var evaluatorSettings = []setting{
-	{"value", "Value", "Leave it empty to use each scenario's expected response.", textField},
+	{"value", "Value", "Text, or a scenario's own, such as {{metadata.price}}. If it is empty, a check of the answer uses the expected response.", textField},
 	{"rubric", "Rubric", "What a good answer does, in plain words.", textField},
 	{"expression", "Expression", "In CEL.", textField},
+	{"extract", "Part of the answer", "Optional. A regular expression, such as Answer: (.+).", textField},
 	{"function", "Function", "", textField},
+	{"url", "Address of the check", "", textField},
+	{"k", "Passages that count", "", numberField},
 	{"evaluator", "AgentCore evaluator", "Such as Builtin.Helpfulness.", textField},
 	{"tools", "Tools", "One to a line.", listField},
 	{"mode", "Mode", "", textField},
@@ -53,8 +60,12 @@ var evaluatorSettings = []setting{
 
 var gateSettings = []setting{
 	{"min_pass_rate", "Least pass rate", "From 0 to 1, such as 0.9.", numberField},
+	{"max_drop", "Largest drop", "Optional, such as 0.05. A run passes only once a larger drop from the baseline is ruled out.", numberField},
 	{"max_error_rate", "Most errors", "The share of attempts that may go unmeasured, from 0 to 1.", numberField},
 }
+
+// tickValues has what a tick means, where that is not true.
+var tickValues = map[string]string{"gate.baseline": eval.Approved, "stop": string(eval.StopEarly)}
 
 // suiteForm has controls for the agent, the evaluators and the gate. Its sections are nil if the YAML cannot be read.
 type suiteForm struct {
@@ -66,12 +77,16 @@ type suiteForm struct {
 
 func newSuiteForm(text string) *suiteForm {
 	document, ok := readYAML(text)
-	f := &suiteForm{yaml: document, Types: eval.EvaluatorTypes()}
+	f := &suiteForm{yaml: document}
+	f.Types = slices.DeleteFunc(eval.EvaluatorTypes(), func(name string) bool { return name == "code" }) // a saved suite has no files
 	if !ok {
 		return f
 	}
 	f.agent(at("agent"))
 	f.evaluators(at("evaluators"))
+	f.section("Models", "Needed only for evaluators that a model judges, and for simulated users.").add(slices.Concat(
+		f.controls(at("judge"), setting{"model", "Judge's model", "", textField}),
+		f.controls(at("actor"), setting{"model", "Simulated user's model", "", textField}))...)
 	s := f.section("Gate", "What a run must meet to pass. With no rule, every attempt must pass.")
 	s.path = "gate"
 	s.add(f.controls(at("gate"), gateSettings...)...)
@@ -80,6 +95,7 @@ func newSuiteForm(text string) *suiteForm {
 	}
 	f.section("", "").add(f.controls(nil,
 		setting{"trials", "Trials", "How often each scenario is tried.", numberField},
+		setting{"stop", "Stop once the verdict is clear", "", tickField},
 		setting{"name", "Name in reports", "Optional. The baseline is kept under this name, or else under the suite's.", textField})...)
 	return f
 }
@@ -96,10 +112,15 @@ func (f *suiteForm) agent(p place) {
 	for _, address := range agentAddresses {
 		kind.Choices = append(kind.Choices, address.label)
 	}
+	var chosen setting
 	if len(used) > 0 {
-		kind.Text, kind.Choices = used[0].label, kind.Choices[1:]
+		chosen = used[len(used)-1] // a model may have a web address too
+		kind.Text, kind.Choices = chosen.label, kind.Choices[1:]
 	}
-	s.add(slices.Concat([]*field{kind}, f.controls(p, used...), f.controls(p, agentSettings...))...)
+	offered := slices.DeleteFunc(slices.Clone(agentSettings), func(s setting) bool {
+		return !eval.AgentKind(chosen.key).Takes(s.key) && f.shown(p.key(s.key)) == ""
+	})
+	s.add(slices.Concat([]*field{kind}, f.controls(p, used...), f.controls(p, offered...))...)
 }
 
 func (f *suiteForm) evaluators(p place) {
@@ -109,7 +130,10 @@ func (f *suiteForm) evaluators(p place) {
 	for i := 0; list != nil && list.Kind == yaml.SequenceNode && i < len(list.Content); i++ {
 		kind := f.shown(p.index(i).key("type"))
 		takes := slices.DeleteFunc(slices.Clone(evaluatorSettings), func(s setting) bool { return !eval.EvaluatorTakes(kind, s.key) })
-		fields := f.controls(p.index(i), append([]setting{{"name", fmt.Sprintf("Name of evaluator %d", i+1), "Optional.", textField}}, takes...)...)
+		fields := f.controls(p.index(i), slices.Concat(
+			[]setting{{"name", fmt.Sprintf("Name of evaluator %d", i+1), "Optional.", textField}},
+			takes,
+			[]setting{{"advisory", "Only show its scores, and fail nothing", "", tickField}})...)
 		s.Entries = append(s.Entries, entry{Title: kind, Fields: fields, Remove: strconv.Itoa(i)})
 	}
 }
@@ -138,8 +162,11 @@ func (f *suiteForm) controls(p place, settings ...setting) (fields []*field) {
 			continue
 		}
 		c := &field{Name: "suite." + where.String(), Label: s.label, Help: s.help, Kind: s.kind, Text: f.shown(where), place: where, path: where.String()}
-		c.Word = s.kind != listField && !slices.Contains([]string{"value", "rubric", "expression"}, s.key)
-		if s.kind == tickField && strings.EqualFold(c.Text, "false") {
+		c.Word = s.kind != listField && !slices.Contains([]string{"value", "rubric", "expression", "system"}, s.key)
+		if s.key == "protocol" { // one that is misspelt stays a choice, so that it is refused and not dropped
+			c.Choices = slices.Compact(slices.Sorted(slices.Values(append(protocol.Names(), "", c.Text))))
+		}
+		if s.kind == tickField && (strings.EqualFold(c.Text, "false") || c.Text == string(eval.StopNever)) {
 			c.Text = ""
 		}
 		fields = append(fields, c)
@@ -156,10 +183,8 @@ func (c *field) node(v *visit) (value *yaml.Node, changed bool) {
 		return nil, false
 	case strings.TrimSpace(typed) == "":
 		return nil, true
-	case c.path == "gate.baseline":
-		return textNode(eval.Approved), true
 	case c.Kind == tickField:
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: "true"}, true
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: cmp.Or(tickValues[c.path], "true")}, true
 	case c.Kind == numberField:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(typed)}, true
 	case c.Kind == listField:

@@ -32,11 +32,16 @@ type console struct {
 	*client.Client
 }
 
-func newConsole(t testing.TB, adjust ...func(*app.Config)) console {
+func openLocal(t testing.TB, adjust ...func(*app.Config)) *local.Local {
 	testenv.SealAWS(t, testenv.Nowhere)
 	t.Setenv("EVALGATE_AUTHOR", "tester")
 	l := must(local.Open(t.TempDir(), adjust...))(t)
 	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func newConsole(t testing.TB, adjust ...func(*app.Config)) console {
+	l := openLocal(t, adjust...)
 	return console{t, web.New(l.Client, "default"), l.Client("default")}
 }
 

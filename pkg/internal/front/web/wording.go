@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"evalgate/pkg/dataset"
@@ -24,12 +25,12 @@ var choiceLabels = map[string]string{
 
 // places says where in the console an action is taken, by its name or else by its noun.
 var places = map[string]string{
-	"dataset list": "the list of datasets", "dataset versions": "the Versions tab", "dataset publish": "Publish",
+	"dataset list": "the list of datasets", "dataset versions": "the Versions tab", "dataset publish": "“Publish”",
 	"dataset log": "the Settings tab", "dataset import": "the Import and export tab", "dataset export": "the Import and export tab",
-	"suite put": "Save a new suite", "run list": "the Runs tab", "run cancel": "Cancel", "run resume": "Resume",
-	"run retry": "Retry the errors", "run rescore": "Score again", "run approve": "Approve as baseline",
+	"suite put": "“Save a new suite”", "run list": "the Runs tab", "run cancel": "“Cancel”", "run resume": "“Resume”",
+	"run retry": "“Retry the errors”", "run rescore": "“Score again”", "run approve": "“Approve as baseline”",
 	"item": "the Items tab", "column": "the Columns tab", "staged": "the Review tab", "suite": "the Runs tab", "run": "the run's page",
-	"media": "the item's form", "eval": "Start a run", "doctor": "Test the connection",
+	"media": "the item's form", "eval": "“Start a run”", "doctor": "“Test the connection”",
 }
 
 // labelOf words advice with the console's own controls. What it has none for is named, and left to those who can do it.
@@ -43,6 +44,25 @@ func labelOf(term fault.Term) string {
 		return "“" + label + "”"
 	}
 	return "“" + label + ": " + cmp.Or(choiceLabels[term.Value], term.Value) + "”"
+}
+
+// withoutTerminalAdvice keeps only the finding of an error whose advice needs a setting that this tab does not have.
+func withoutTerminalAdvice(e *fault.Error, tab string) *fault.Error {
+	for _, term := range advised(e.Remedy) {
+		if term.Parameter == "here" || term.Parameter == "map" && tab != "files" {
+			return fault.New(e.Code, "%s", e.Remedy.Finding).With(e.Problems...)
+		}
+	}
+	return e
+}
+
+var quotedCommand = regexp.MustCompile("`evalgate ([a-z]+(?: [a-z]+\\b)?)[^`]*`")
+
+// withoutCommands rewords text that was stored for a terminal, as a run's reasons and notes are. It has no remedy to go by.
+func withoutCommands(stored string) string {
+	return quotedCommand.ReplaceAllStringFunc(stored, func(command string) string {
+		return labelOf(fault.Action(quotedCommand.FindStringSubmatch(command)[1]))
+	})
 }
 
 // importNotes returns an import's notes in the console's words.

@@ -58,8 +58,8 @@ func Validate(spec eval.Agent) error {
 
 // unresolved refuses a target, which a deployed stack would have replaced with its address.
 func unresolved(eval.Agent) error {
-	return fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here; "+
-		"set EVALGATE_ENDPOINT to the stack and leave out --here, or give the agent's url, runtime or lambda")
+	return fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here").
+		Advise("set EVALGATE_ENDPOINT to the stack and leave out %s, or give the agent's url, runtime or lambda", fault.Parameter("here"))
 }
 
 func openTarget(_ context.Context, spec eval.Agent, _ Options) (Agent, error) {

@@ -35,8 +35,8 @@ func (hs *Harnesses) Admit(project string, suite eval.Suite) (eval.Suite, error)
 			return suite, err
 		}
 	} else if suite.Agent.Target != "" {
-		return suite, fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here; "+
-			"set EVALGATE_ENDPOINT to the stack and leave out --here, or give the agent's url, runtime or lambda")
+		return suite, fault.New(fault.Invalid, "agent.target names an agent in a deployed stack's settings, and there are none here").
+			Advise("set EVALGATE_ENDPOINT to the stack and leave out %s, or give the agent's url, runtime or lambda", fault.Parameter("here"))
 	}
 	if suite.Agent.Kind() == eval.AgentURL {
 		suite.Agent.URL = hs.conceal(project, suite.Agent.URL)
@@ -52,7 +52,8 @@ type allowance struct {
 
 func (a allowance) admit(suite eval.Suite, evaluators []registry.Compiled) (eval.Suite, error) {
 	if time.Duration(suite.Agent.Timeout) > maxDeployedTimeout {
-		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS; lower it, or run with --here")
+		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS").
+			Advise("lower it, or run with %s", fault.Parameter("here"))
 	}
 	suite, err := a.admitModels(suite)
 	if err != nil {

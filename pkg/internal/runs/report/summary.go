@@ -34,9 +34,13 @@ func Summarize(ctx context.Context, source Source, run eval.Run, most int) (Summ
 
 // tables returns the tables about the evaluators that have any rows, with up to most disagreements, classes and confusions.
 func (o overview) tables(most int) [][][]string {
+	var changes [][]string
+	if o.Status == eval.Completed { // attempts that never ran would read as a drop
+		changes = EvaluatorChanges(o.Comparison)
+	}
 	all := [][][]string{
 		sliceTable("Evaluator", o.Evaluators),
-		EvaluatorChanges(o.Comparison),
+		changes,
 		Agreements(o.Agreement),
 		Disagreements(o.Agreement, most),
 	}

@@ -56,9 +56,10 @@ function takeFlag(name) {
 // Prepares a page that has just arrived. returned is true after Back, or a step to another page of a list.
 function arrive(returned) {
   const sent = takeFlag("sent"), refused = one("[role=alert]");
-  if (sent && !refused) sessionStorage.removeItem(sent);
+  if (one("[data-unsent]")) sessionStorage.setItem("unsent", sent); // for when signing in leads back to the form
+  else if (sent && !refused && !returned) sessionStorage.removeItem(sent);
   for (const form of all("[data-keep]")) {
-    if (returned && !refused) recall(form);
+    if ((returned || takeFlag("unsent") === memoryKey(form)) && !refused) recall(form);
     else sessionStorage.removeItem(memoryKey(form));
   }
   countTicks();
@@ -187,6 +188,7 @@ document.addEventListener("submit", (event) => {
   // The server does a form's work once in any case. Passing over a quick second click spares it the asking.
   if (Date.now() - Number(form.dataset.sent) < 2000 || question && !confirm(question)) return event.preventDefault();
   if (form.method === "post" && !form.matches("[data-download]")) form.dataset.sent = Date.now();
+  sessionStorage.removeItem("unsent");
   if (form.matches("[data-pages]")) sessionStorage.setItem("paging", "yes");
   if (form.matches("[data-keep]")) sessionStorage.setItem("sent", memoryKey(form));
   const hasLargeFiles = document.body.dataset.uploadLink && all("[type=file]", form).some((input) => input.files.length);
@@ -223,15 +225,21 @@ document.addEventListener("keydown", (event) => {
   one(target).click();
 });
 
-// A page that comes back from the browser's cache is as it was left. Sending its form again is then a new request.
+// Back may bring a page from one of the browser's caches. Sending its form again is then a new request.
+function renewForms() {
+  for (const form of document.forms) delete form.dataset.sent;
+  for (const field of all("form:not([data-repeat]) [name=once]")) field.value = Math.random().toString(36).slice(2);
+}
+
 addEventListener("pageshow", ({persisted}) => {
   if (!persisted) return;
-  for (const form of document.forms) delete form.dataset.sent;
-  for (const field of all("[name=once]")) field.value = Math.random().toString(36).slice(2);
+  renewForms();
   all("[data-keep]").forEach(recall);
   countTicks();
 });
 
 all("main img").filter((image) => image.complete && image.currentSrc && !image.naturalWidth).forEach(offerDownload);
-arrive(takeFlag("paging") || performance.getEntriesByType("navigation")[0]?.type === "back_forward");
+const cameBack = performance.getEntriesByType("navigation")[0]?.type === "back_forward";
+if (cameBack) renewForms();
+arrive(takeFlag("paging") || cameBack);
 refresh();
