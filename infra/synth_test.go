@@ -74,7 +74,10 @@ func everyOption() infra.Props {
 			Models:     []string{"us.vendor.judge", "vendor.actor"},
 			Evaluators: []string{"arn:aws:lambda:us-east-1:123456789012:function:score"},
 			Targets: map[string]deployment.Target{
-				"staging": {Runtime: runtime, Endpoints: []string{"staging"}, LogGroups: []string{"aws/spans"}},
+				"staging": {Runtime: runtime, Endpoints: []string{"staging"}, LogGroups: []string{"aws/spans"}, ForUser: true},
+				"member": {URL: "https://member.example.com/chat", OAuth: &deployment.OAuth{
+					TokenURL: "https://id.example.com/token", ClientID: "gate", Secret: "arn:aws:secretsmanager:us-east-1:123456789012:secret:client-AbCdEf",
+				}},
 				"partner": {Lambda: "arn:aws:lambda:us-east-1:210987654321:function:agent", Role: agentRole, LogGroups: []string{"partner"}},
 				"europe":  {Lambda: "arn:aws:lambda:eu-west-1:123456789012:function:europe", LogGroups: []string{"europe"}},
 				"web":     {URL: "https://agent.example.com/invocations", Secret: secret},

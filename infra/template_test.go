@@ -93,6 +93,16 @@ func TestTheGatewayAdmitsOnlyNamedCallersThroughItsEndpoints(t *testing.T) {
 	}
 }
 
+func TestOnlyTheWorkerSignsInToATargetAndCallsItForAUser(t *testing.T) {
+	for _, right := range []string{"secret:client-AbCdEf", "InvokeAgentRuntimeForUser"} {
+		for function, want := range map[string]bool{"Worker": true, "Api": false, "Jobs": false} {
+			if got := named(t, "Full", "AWS::IAM::Policy", "Evalgate"+function+"Role").has("PolicyDocument", right); got != want {
+				t.Errorf("%s has %s: %v", function, right, got)
+			}
+		}
+	}
+}
+
 func TestEachFunctionHasOnlyItsOwnRights(t *testing.T) {
 	for function, c := range map[string]struct{ has, lacks []string }{
 		"Worker": {

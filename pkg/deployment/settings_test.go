@@ -42,6 +42,8 @@ func TestMalformedSettingsAreNamed(t *testing.T) {
 		"projects.p.targets.t.url:":            target(deployment.Target{URL: "agent.example.com"}),
 		"projects.p.targets.t.secret:":         target(deployment.Target{URL: "https://a.example", Secret: "env:TOKEN"}),
 		"projects.p.targets.t.endpoints:":      target(deployment.Target{URL: "https://a.example", Endpoints: []string{"x"}}),
+		"projects.p.targets.t.forUser:":        target(deployment.Target{URL: "https://a.example", ForUser: true}),
+		"projects.p.targets.t.oauth.secret:":   target(deployment.Target{URL: "https://a.example", OAuth: &deployment.OAuth{TokenURL: "https://id.example", ClientID: "c", Secret: "env:S"}}),
 		"projects.p.targets.t.logGroups:":      target(deployment.Target{URL: "https://a.example", LogGroups: []string{"arn:aws:logs:us-east-1:123456789012:log-group:aws/spans"}}),
 		"t.secret: give the secret's complete": target(deployment.Target{URL: "https://a.example", Secret: "arn:aws:secretsmanager:us-east-1:123456789012:secret:agent"}),
 		"rules[0].tag:":                        {Rules: []deployment.Rule{{Tag: "classification = pii", Roles: []string{"arn:aws:iam::123456789012:role/a"}}}},
