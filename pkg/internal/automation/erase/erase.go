@@ -6,6 +6,7 @@ package erase
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"evalgate/pkg/internal/datasets/job"
 	"evalgate/pkg/internal/datasets/media"
 	"evalgate/pkg/internal/datasets/staging"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/runs/suites"
 	"evalgate/pkg/internal/store"
@@ -58,6 +60,9 @@ func (s *Service) Items(ctx context.Context, task *job.Task, req dataset.Erasure
 }
 
 func unfinished(cause error) error {
+	if errors.Is(disk.Explain(cause), disk.ErrFull) {
+		return disk.Reword(cause, "the erasure is not finished, and some of the text may remain")
+	}
 	known := fault.Public(cause)
 	if known.Code == fault.Internal {
 		known = &fault.Error{Code: fault.Unavailable, Message: cause.Error()}

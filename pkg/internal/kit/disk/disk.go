@@ -44,6 +44,14 @@ type fullAt string
 
 func (place fullAt) Error() string { return "the disk that holds " + string(place) + " is full" }
 
+// Where reduces an error from Full to saying which disk is full. It returns any other error as it is.
+func Where(err error) error {
+	if place, ok := errors.AsType[fullAt](err); ok {
+		return place
+	}
+	return err
+}
+
 // Reword gives an error from Full another consequence, for a caller that has written something before.
 // It returns any other error as it is.
 func Reword(err error, consequence string) error {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
@@ -33,7 +34,7 @@ func (r *Runner) Drive(ctx context.Context, ref Ref) error {
 	}
 	return store.Retry(ctx, func() error {
 		if err != nil {
-			if err := r.Abort(ctx, ref, "the run could not go on: "+err.Error()); err != nil {
+			if err := r.Abort(ctx, ref, "the run could not go on: "+disk.Where(err).Error()); err != nil {
 				return err
 			}
 		}

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/kit/disk"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/verdict"
@@ -21,7 +23,10 @@ func (r *Runner) Get(ctx context.Context, t catalog.Target, id string) (eval.Run
 		return rec.Run, err
 	}
 	if r.Stalled != nil {
-		if err := r.Stalled(rec.ref()); err != nil {
+		if err := r.Stalled(rec.ref()); errors.Is(err, disk.ErrFull) {
+			return eval.Run{}, fault.New(fault.Unavailable, "%w, so run %s is stalled, with the results that it had stored", disk.Where(err), id).
+				Advise("free some space, then use %s", fault.Action("run resume", id))
+		} else if err != nil {
 			return eval.Run{}, fault.New(fault.Unavailable, "run %s is stalled: %w", id, err).
 				Advise("put that right, then use %s", fault.Action("run resume", id))
 		}
