@@ -72,7 +72,7 @@ func decompress(body io.Reader, method string) (io.Reader, error) {
 
 // toUTF8 follows a byte-order mark, or else the declared character set. UTF-8 is left for the readers to check.
 func toUTF8(body io.Reader, charset string) (io.Reader, error) {
-	var declared encoding.Encoding = encoding.Nop
+	declared := encoding.Nop
 	if name := strings.ToLower(charset); name != "" && name != "utf-8" && name != "utf8" && name != "us-ascii" {
 		var err error
 		if declared, err = htmlindex.Get(name); err != nil {
