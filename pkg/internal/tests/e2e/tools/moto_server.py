@@ -32,6 +32,8 @@ class Skipped:
     def __init__(self, logical_id, kind):
         self.physical_resource_id = self.logical_resource_id = logical_id
         self.type = kind
+        if kind == "AWS::SecretsManager::Secret":  # a Ref to one is its ARN
+            self.physical_resource_id = f"arn:aws:secretsmanager:us-east-1:123456789012:secret:{logical_id}-AbCdEf"
 
     def get_cfn_attribute(self, name):
         return f"arn:aws:skipped:us-east-1:123456789012:{self.physical_resource_id}" if "Arn" in name else self.physical_resource_id
