@@ -139,7 +139,7 @@ class Shim:
             return json.dumps({"result": result}, allow_nan=False, default=plain)
         except MissingError:
             return json.dumps({"missing": True})
-        except BaseException as error:  # noqa: BLE001 - sys.exit() and a cancelled task are the function's failures too
+        except BaseException as error:  # sys.exit() and a cancelled task are the function's failures too
             summary = "".join(traceback.format_exception_only(type(error), error)).strip()
             return json.dumps({"error": summary, "traceback": users_frames(traceback.extract_tb(error.__traceback__))})
         finally:

@@ -1,5 +1,8 @@
 """Agents of smolagents as functions, traced by OpenInference: one that calls tools, and one that writes code."""
 
+# smolagents ships no types.
+# mypy: disable-error-code="import-untyped"
+
 from openinference.instrumentation.smolagents import SmolagentsInstrumentor
 from smolagents import ChatMessage, CodeAgent, MessageRole, Model, ToolCallingAgent, tool
 from smolagents.models import ChatMessageToolCall, ChatMessageToolCallFunction
@@ -21,7 +24,8 @@ class Scripted(Model):  # type: ignore[misc]
             name, arguments = "final_answer", {"answer": traced.conclude(traced.get_weather(**arguments))}
         usage = TokenUsage(input_tokens=100, output_tokens=10)
         if self.writes_code:
-            return ChatMessage(MessageRole.ASSISTANT, f"<code>{name}({next(iter(arguments.values()))!r})</code>", token_usage=usage)
+            code = f"<code>{name}({next(iter(arguments.values()))!r})</code>"
+            return ChatMessage(MessageRole.ASSISTANT, code, token_usage=usage)
         call = ChatMessageToolCall(ChatMessageToolCallFunction(arguments, name), f"call_{self.steps}", "function")
         return ChatMessage(MessageRole.ASSISTANT, tool_calls=[call], token_usage=usage)
 

@@ -16,6 +16,7 @@ interface Call {
 
 const provider = new NodeTracerProvider({ spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())] });
 provider.register();
+// @ts-expect-error @ai-sdk/otel brings another release of ai, and with it another copy of the types.
 registerTelemetry(new OpenTelemetry());
 
 const inputSchema = z.object({ city: z.string() });
