@@ -104,7 +104,7 @@ func TestADryRunForetellsTheCallsAndMakesNone(t *testing.T) {
 	plan := clitest.JSON[eval.DryRun](d.CLI, 0, "eval", suite, "--dry-run")
 	more := clitest.JSON[eval.DryRun](d.CLI, 0, "eval", suite, "--dry-run", "--trials", "8")
 	equal(t, "calls so far", len(d.agent.requests())+len(judge.Bodies()), 0)
-	equal(t, "runs so far", len(clitest.JSON[[]eval.Run](d.CLI, 0, "run", "list", "set")), 0)
+	equal(t, "runs so far", len(clitest.JSON[[]eval.Run](d.CLI, 0, "run", "list")), 0)
 	if drop := plan.Detectable; *more.Detectable.Steady >= *drop.Steady || *drop.Steady >= *drop.Erratic {
 		t.Errorf("detectable: %v and %v, and with more trials %v", *drop.Steady, *drop.Erratic, *more.Detectable.Steady)
 	}
