@@ -139,6 +139,10 @@ func (f *function) callEvaluators(p deployment.Project) {
 	for _, evaluator := range p.Evaluators {
 		if arn, ok := deployment.AgentCoreEvaluator(*f.e.stack.Partition(), evaluator); ok {
 			f.allow([]string{"bedrock-agentcore:Evaluate"}, arn)
+			// AgentCore's guide gives a built-in evaluator's ARN no Region or account, and IAM's reference gives it both.
+			if !isCustomEvaluator(evaluator) {
+				f.allow([]string{"bedrock-agentcore:Evaluate"}, f.e.arn("bedrock-agentcore", "evaluator/"+evaluator))
+			}
 		} else {
 			f.allow([]string{"lambda:InvokeFunction"}, evaluator)
 		}

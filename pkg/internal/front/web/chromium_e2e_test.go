@@ -8,16 +8,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/tests/browser"
 )
 
 // patience is how long one step may take.
@@ -45,13 +44,7 @@ func sharedBrowser(t *testing.T, backForwardCache bool) context.Context {
 	if ctx, running := browsers[backForwardCache]; running {
 		return ctx
 	}
-	ctx, _ := chromedp.NewContext(context.Background(), chromedp.WithAllocatorOptions(
-		chromedp.ExecPath(must(exec.LookPath("chromium"))(t)), chromedp.StartTimeout(time.Minute), chromedp.WindowSize(1280, 900),
-		chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.Flag("disable-back-forward-cache", !backForwardCache),
-		chromedp.Flag("disable-gpu", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-first-run", true),
-		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-sync", true),
-	))
-	must(0, chromedp.Do(ctx, chromedp.Navigate("about:blank")))(t)
+	ctx := browser.Launch(t, chromedp.Flag("disable-back-forward-cache", !backForwardCache))
 	browsers[backForwardCache] = ctx
 	return ctx
 }
@@ -62,21 +55,7 @@ func startChromium(t *testing.T, console http.Handler) chromium { return openTab
 func openTab(t *testing.T, backForwardCache bool, console http.Handler) chromium {
 	server := httptest.NewServer(console)
 	t.Cleanup(server.Close)
-	ctx, stop := chromedp.NewContext(sharedBrowser(t, backForwardCache))
-	b := chromium{t, ctx, server.URL}
-	must(0, chromedp.Do(ctx, chromedp.Navigate("about:blank")))(t) // a tab lives as long as its first call's context
-	messages, read := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(read)
-		for message, err := range messages {
-			refusal := strings.Contains(fmt.Sprint(message), "responded with a status of 4")
-			if err == nil && message.Type == "error" && !refusal {
-				t.Errorf("the browser logged %+v", message)
-			}
-		}
-	}()
-	t.Cleanup(func() { stop(); <-read })
-	return b
+	return chromium{t, browser.Tab(sharedBrowser(t, backForwardCache), t, 10*time.Minute), server.URL}
 }
 
 func (b chromium) do(steps ...chromedp.Action[chromedp.Void]) chromium {
@@ -233,17 +212,10 @@ func (b chromium) blames(label, message string) chromium {
 // download clicks a button and returns the name and the content of the file that the browser saves.
 func (b chromium) download(text string) (name, content string) {
 	b.t.Helper()
-	folder := b.t.TempDir()
-	must(chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder}))(b.t)
-	b.stay(text)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		files := must(os.ReadDir(folder))(b.t)
-		if len(files) == 1 && !strings.HasSuffix(files[0].Name(), ".crdownload") && !strings.HasPrefix(files[0].Name(), ".") {
-			return files[0].Name(), string(must(os.ReadFile(filepath.Join(folder, files[0].Name())))(b.t))
-		}
+	if name, content = browser.Download(b.ctx, b.t, patience, func() { b.stay(text) }); name == "" {
+		b.t.Fatalf("%s saved no file: %s", text, b.text())
 	}
-	b.t.Fatalf("%s saved no file: %s", text, b.text())
-	return "", ""
+	return name, content
 }
 
 // fits checks the page on a phone and on a laptop. With EVALGATE_SCREENSHOTS naming a folder, it saves a picture of each.

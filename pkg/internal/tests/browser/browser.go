@@ -15,24 +15,32 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// Start returns the context of a tab. It fails the test if a page logs an error other than a refused request,
-// as it does for anything that the content policy blocks.
-func Start(t *testing.T, life time.Duration, more ...chromedp.ExecAllocatorOption) context.Context {
+// Launch returns the context of a new browser's first tab. chromedp.Cancel ends it.
+func Launch(t *testing.T, more ...chromedp.ExecAllocatorOption) context.Context {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path),
-		chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(time.Minute))
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Getuid() == 0), chromedp.WindowSize(1280, 900), chromedp.StartTimeout(time.Minute),
+	}
 	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, stop := context.WithTimeout(context.Background(), life)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, append(options, more...)...)
+	ctx, _ := chromedp.NewContext(context.Background(), chromedp.WithAllocatorOptions(append(options, more...)...))
+	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil { // the browser lives as long as its first call's context
+		t.Fatal(err)
+	}
+	return ctx
+}
+
+// Tab opens one until the test ends. It fails the test if a page logs an error other than a refused request,
+// as it does for anything that the content policy blocks.
+func Tab(browser context.Context, t *testing.T, life time.Duration) context.Context {
+	ctx, stop := context.WithTimeout(browser, life)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
-	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil { // the browser lives as long as its first call's context
+	if err := chromedp.Do(ctx, chromedp.Navigate("about:blank")); err != nil {
 		t.Fatal(err)
 	}
 	messages, read := chromedp.Console(ctx), make(chan struct{})

@@ -48,7 +48,9 @@ type tab struct {
 }
 
 func newBrowser(t *testing.T) tab {
-	return tab{t, browser.Start(t, 10*time.Minute, chromedp.Flag("allow-insecure-localhost", true), chromedp.Flag("ignore-certificate-errors", true))}
+	launched := browser.Launch(t, chromedp.Flag("ignore-certificate-errors", true)) // the gateway's is the test's own
+	t.Cleanup(func() { _ = chromedp.Cancel(launched) })
+	return tab{t, browser.Tab(launched, t, 10*time.Minute)}
 }
 
 // another opens a second tab of the same browser.
@@ -160,7 +162,7 @@ func TestTwoPeopleWithDifferentRightsUploadRunAndDownload(t *testing.T) {
 		}
 	}
 
-	u.must("dataset", "create", "kept", "--tag", "classification=pii")
+	u.as(identity{name: session(privacyRole)}).must("dataset", "create", "kept", "--tag", "classification=pii")
 	bo.open(project+"/datasets/kept", "kept for certain roles").press("Sign out", "You are signed out")
 	expectAtProvider("cy", time.Hour, "privacy")
 	if name, _ := bo.open(project+"/datasets/kept/files", "cy@example.com").download("JSONL"); name != "kept-draft.jsonl" {

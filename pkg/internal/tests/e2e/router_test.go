@@ -100,6 +100,9 @@ func (s *emulated) route(w http.ResponseWriter, r *http.Request) {
 			s.storage.Lock()
 			defer s.storage.Unlock()
 		}
+		if disposition := r.URL.Query().Get("response-content-disposition"); disposition != "" { // S3 honours it, and moto does not
+			w.Header().Set("Content-Disposition", disposition)
+		}
 		// moto carries on when a caller hangs up, so the lock is held until it has answered.
 		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 		defer cancel()
@@ -210,7 +213,7 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 		}
 	case "bedrock-agentcore":
 		if path[0] == "evaluations" {
-			need("Evaluate", "arn:aws:bedrock-agentcore:::evaluator/"+path[2])
+			need("Evaluate", regional(service, "evaluator/"+path[2]))
 			break
 		}
 		action := map[string]string{"invocations": "InvokeAgentRuntime", "stopruntimesession": "StopRuntimeSession"}[path[2]]
