@@ -73,6 +73,10 @@ func everyOption() infra.Props {
 		Projects: map[string]deployment.Project{"shop": {
 			Models:     []string{"us.vendor.judge", "vendor.actor"},
 			Evaluators: []string{"arn:aws:lambda:us-east-1:123456789012:function:score"},
+			Functions: []deployment.Function{
+				{Lambda: "arn:aws:lambda:us-east-1:123456789012:function:seed"},
+				{URL: "https://agent.example.com/inspect", Secret: "arn:aws:secretsmanager:us-east-1:123456789012:secret:inspect-AbCdEf"},
+			},
 			Targets: map[string]deployment.Target{
 				"staging": {Runtime: runtime, Endpoints: []string{"staging"}, LogGroups: []string{"aws/spans"}, ForUser: true},
 				"member": {URL: "https://member.example.com/chat", OAuth: &deployment.OAuth{

@@ -106,7 +106,7 @@ func TestOnlyTheWorkerSignsInToATargetAndCallsItForAUser(t *testing.T) {
 func TestEachFunctionHasOnlyItsOwnRights(t *testing.T) {
 	for function, c := range map[string]struct{ has, lacks []string }{
 		"Worker": {
-			has:   []string{"EvalgateRuns", "/runs/*", runtime + "/runtime-endpoint/staging", agentRole, secret, "inference-profile/us.vendor.judge", "foundation-model/vendor.actor", "function:score", "logs:us-east-1:" + account + ":log-group:aws/spans:*", "logs:eu-west-1:" + account + ":log-group:europe:*"},
+			has:   []string{"EvalgateRuns", "/runs/*", runtime + "/runtime-endpoint/staging", agentRole, secret, "inference-profile/us.vendor.judge", "foundation-model/vendor.actor", "function:score", "function:seed", "secret:inspect-AbCdEf", "logs:us-east-1:" + account + ":log-group:aws/spans:*", "logs:eu-west-1:" + account + ":log-group:europe:*"},
 			lacks: []string{"EvalgateDrafts", "EvalgateVersions", "/tmp/*", "s3:DeleteObject", "states:", "function:agent", "log-group:partner", "runtime-endpoint/DEFAULT"},
 		},
 		"Api":  {has: []string{"EvalgateDrafts", "states:StartExecution", "s3:DeleteObject", key}, lacks: []string{"DeleteObjectVersion", "bedrock", secret, "sts:", "logs:StartQuery"}},
