@@ -60,7 +60,7 @@ type ItemChange struct {
 	ID     string        `json:"id"`
 	Kind   ChangeKind    `json:"kind"`
 	Fields []FieldChange `json:"fields,omitempty"`
-	// Summary is the start of the values of a row that was added or removed, where ids are generated and say nothing.
+	// Summary is the start of the values of the row, where ids are generated and say nothing.
 	Summary string `json:"summary,omitempty"`
 }
 

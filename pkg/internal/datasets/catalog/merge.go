@@ -204,7 +204,7 @@ func (g *merger) update(old entry, row staged) (_ entry, isRow bool, _ error) {
 	if err != nil {
 		return old, false, err
 	}
-	g.changes.Changed(old.ID, old.Data, data)
+	g.changes.Changed(old.ID, g.summary(old.Data), old.Data, data)
 	return old.edited(data), true, nil
 }
 

@@ -71,7 +71,7 @@ func rewrite(ctx context.Context, base *Snapshot, revision int64, stored *upload
 			if bytes.Equal(item.Data, old.Data) {
 				changes.Unchanged++
 			} else {
-				changes.Changed(item.ID, old.Data, item.Data)
+				changes.Changed(item.ID, "", old.Data, item.Data)
 				old = old.edited(item.Data)
 			}
 			old.ID = item.ID

@@ -49,7 +49,7 @@ func (l *List) Removed(id, summary string) {
 }
 
 // Changed notes an item's old and new data. It keeps no reference to either.
-func (l *List) Changed(id string, from, to json.RawMessage) {
+func (l *List) Changed(id, summary string, from, to json.RawMessage) {
 	l.Counts.Changed++
 	if l.Truncated {
 		return
@@ -58,7 +58,7 @@ func (l *List) Changed(id string, from, to json.RawMessage) {
 	for i, field := range fields {
 		fields[i].From, fields[i].To = shortenBoth(field.From, field.To)
 	}
-	l.list(dataset.ItemChange{ID: id, Kind: dataset.Changed, Fields: fields})
+	l.list(dataset.ItemChange{ID: id, Kind: dataset.Changed, Fields: fields, Summary: summary})
 }
 
 func (l *List) list(change dataset.ItemChange) {
@@ -167,7 +167,7 @@ func Compare(from, to Side) (dataset.Diff, error) {
 			unlisted++
 		}
 	}
-	if err := list.describe(from.Items, held); err != nil {
+	if err := list.describe(from, held); err != nil {
 		return dataset.Diff{}, err
 	}
 	if generatesIDs(from.Version.Layout) || generatesIDs(to.Version.Layout) {
@@ -186,16 +186,16 @@ func Compare(from, to Side) (dataset.Diff, error) {
 	return d, nil
 }
 
-func (l *List) describe(old iter.Seq2[dataset.Item, error], changed map[string]json.RawMessage) error {
+func (l *List) describe(old Side, changed map[string]json.RawMessage) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	for item, err := range old {
+	for item, err := range old.Items {
 		if err != nil {
 			return err
 		}
 		if data, ok := changed[item.ID]; ok {
-			l.Changed(item.ID, item.Data, data)
+			l.Changed(item.ID, Summary(old.Version.Layout, item.Data), item.Data, data)
 		}
 		if l.Counts.Changed == len(changed) {
 			break

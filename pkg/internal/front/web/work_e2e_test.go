@@ -48,7 +48,7 @@ func TestAnEditedExportIsTakenBackWithItsRowsNamed(t *testing.T) {
 	name, exported := b.download("CSV")
 	lines := strings.SplitAfter(strings.Replace(exported, "Because", "It is so", 1), "\n")
 	b.choose("file", name, lines[0]+lines[1]).until("0 added 1 changed 0 removed").lacks("refused").holds("Mode", "upsert").
-		fill("Mode", "replace").until("1 removed", "removed When?").fits("reimport").press("Import", "1 item", "It is so")
+		fill("Mode", "replace").until("1 removed", "changed Why?", "removed When?").fits("reimport").press("Import", "1 item", "It is so")
 }
 
 func TestACoverSheetHidesNoOtherSheet(t *testing.T) {
