@@ -125,7 +125,7 @@ Exit codes: 0 passed or done; 1 the gate failed, or rows were skipped; 2 bad usa
 	tree := commandTree{root, datasets, runs}
 	for _, add := range []func(commandTree){
 		a.addTransfer, a.addInit, a.addReport, a.addDoctor, a.addGrow, a.addPolicy, a.addPipeline, a.addServe, a.addManaged,
-		a.addErasure, a.addBackup,
+		a.addMonitor, a.addErasure, a.addBackup,
 	} {
 		add(tree)
 	}

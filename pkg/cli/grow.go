@@ -18,7 +18,7 @@ import (
 
 func (a *app) addGrow(tree commandTree) {
 	tree.root.AddCommand(a.captureCommand(), group("staged", "Review captured and model-written items",
-		a.stagedList(), a.stagedShow(),
+		a.stagedList(), a.stagedGroups(), a.stagedShow(),
 		a.stagedDecision("accept", "Append staged items to the draft", "Accepted", (*client.Client).AcceptStaged),
 		a.stagedDecision("discard", "Drop staged items", "Discarded", (*client.Client).DiscardStaged)))
 	tree.dataset.AddCommand(a.synthesizeCommand(), a.statsCommand())

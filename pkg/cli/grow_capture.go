@@ -143,7 +143,14 @@ func (a *app) capture(ctx context.Context, c *client.Client, name string, paths 
 	case fromLogs || fromRun || !fromFiles:
 		return dataset.Staging{}, fault.New(fault.Invalid, "give one source: span files, --run, or CloudWatch Logs with --log-group or --target")
 	}
-	var files []client.SpanFile
+	files, err := a.readSpanFiles(paths)
+	if err != nil {
+		return dataset.Staging{}, err
+	}
+	return c.CaptureFiles(ctx, name, files, f.Capture, a.progress())
+}
+
+func (a *app) readSpanFiles(paths []string) (files []client.SpanFile, _ error) {
 	var total int64
 	for _, path := range paths {
 		content, err := a.readInput(path, dataset.MaxSpanBytes)
@@ -151,9 +158,9 @@ func (a *app) capture(ctx context.Context, c *client.Client, name string, paths 
 			err = dataset.CheckSpanBytes(total)
 		}
 		if err != nil {
-			return dataset.Staging{}, err
+			return nil, err
 		}
 		files = append(files, client.SpanFile{Name: filepath.Base(path), Content: bytes.NewReader(content), Size: int64(len(content))})
 	}
-	return c.CaptureFiles(ctx, name, files, f.Capture, a.progress())
+	return files, nil
 }

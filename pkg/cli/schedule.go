@@ -41,14 +41,21 @@ func (a *app) scheduleCommands() []*cobra.Command {
 
 func (a *app) createScheduleCommand() *cobra.Command {
 	var spec eval.ScheduleSpec
+	var monitor monitorFlags
 	cmd := a.command("create NAME SCHEDULE", "Run a dataset's saved suite on a schedule",
 		`  evalgate schedule create support nightly --suite release --cron "0 2 * * ? *" --timezone Europe/Berlin
-  evalgate schedule create support canary --suite smoke --rate "6 hours" --agent production`, cobra.ExactArgs(2),
-		func(ctx context.Context, c *client.Client, args []string) error {
+  evalgate schedule create support canary --suite smoke --rate "6 hours" --agent production
+  evalgate schedule create support production --rate "1 hour" --target prod --sample 200`, cobra.ExactArgs(2),
+		func(ctx context.Context, c *client.Client, args []string) (err error) {
+			if spec.Monitor, err = monitor.scheduled(); err != nil {
+				return err
+			}
 			spec.Name, spec.Suite = args[1], cmp.Or(spec.Suite, args[1])
 			s, err := c.CreateSchedule(ctx, args[0], spec)
 			return a.printSchedule("Created", s, err)
 		})
+	cmd.Long = cmd.Short + ".\n\nWith --target or --log-group it monitors: each firing scores the real conversations since the last."
+	monitor.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&spec.Suite, "suite", "", "the saved `suite` to run (default: the schedule's name)")
 	flags.StringVar(&spec.Cron, "cron", "", "an EventBridge cron `expression`: minute, hour, day of month, month, day of week, year")

@@ -41,7 +41,7 @@ func (a *app) putSuiteCommand() *cobra.Command {
 	cmd := a.command("put SUITE.yaml", "Check a suite and save it under the dataset that it names",
 		"  evalgate suite put release.yaml\n  evalgate suite put suite.yaml --name nightly", cobra.ExactArgs(1),
 		func(ctx context.Context, c *client.Client, args []string) error {
-			suite, file, err := a.loadSuite(args[0])
+			suite, file, err := a.loadSuite(eval.ParseSavedSuite, args[0])
 			if err == nil {
 				suite, err = suite.WithFiles(nil)
 			}

@@ -28,7 +28,7 @@ func (s suiteFile) resolve(path string) string {
 }
 
 // loadSuite reads and checks a suite file. The request has its text and its default name.
-func (a *app) loadSuite(path string) (eval.Suite, eval.Request, error) {
+func (a *app) loadSuite(parse eval.SuiteParser, path string) (eval.Suite, eval.Request, error) {
 	text, err := a.readInput(path, eval.MaxSuiteBytes)
 	if err == nil {
 		text, err = withoutMark(text)
@@ -37,7 +37,7 @@ func (a *app) loadSuite(path string) (eval.Suite, eval.Request, error) {
 		return eval.Suite{}, eval.Request{}, err
 	}
 	req := eval.Request{Suite: string(text), Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))}
-	suite, err := eval.ParseSuite(text, req.Name)
+	suite, err := parse(text, req.Name)
 	if err != nil {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
@@ -46,7 +46,11 @@ func (a *app) loadSuite(path string) (eval.Suite, eval.Request, error) {
 
 // openSuite reads a suite file, and the prompts and rubrics that it names. flags has the command's overrides.
 func (a *app) openSuite(path string, flags eval.Request) (*suiteFile, error) {
-	suite, file, err := a.loadSuite(path)
+	return a.openSuiteWith(eval.ParseSuite, path, flags)
+}
+
+func (a *app) openSuiteWith(parse eval.SuiteParser, path string, flags eval.Request) (*suiteFile, error) {
+	suite, file, err := a.loadSuite(parse, path)
 	if err != nil {
 		return nil, err
 	}

@@ -27,20 +27,9 @@ func (c *Client) CaptureLogs(ctx context.Context, name string, capture dataset.L
 
 // CaptureFiles stages the sessions of some files, which are read as one.
 func (c *Client) CaptureFiles(ctx context.Context, name string, files []SpanFile, capture dataset.Capture, options ...CallOption) (dataset.Staging, error) {
-	var total int64
-	for _, file := range files {
-		total += file.Size
-	}
-	if err := dataset.CheckSpanBytes(total); err != nil {
-		return dataset.Staging{}, err
-	}
 	request := dataset.FileCapture{Capture: capture}
-	for _, file := range files {
-		id, err := c.upload(ctx, name, file.Content, file.Size, options...)
-		if err != nil {
-			return dataset.Staging{}, err
-		}
-		request.Files = append(request.Files, dataset.Upload{File: id, Name: file.Name})
+	if err := c.uploadSpans(ctx, name, files, &request.Files, options...); err != nil {
+		return dataset.Staging{}, err
 	}
 	staging, err := runJob[dataset.Staging](ctx, c, post("edit", name, "/captures", request), options...)
 	for _, upload := range request.Files { // which are not masked

@@ -16,8 +16,13 @@ func (c *Client) onSchedule(ctx context.Context, method, datasetName, name, verb
 }
 
 // CreateSchedule runs a saved suite on a schedule, as the caller. Like all schedule calls, it needs a deployed stack.
+// One that monitors needs the admin right.
 func (c *Client) CreateSchedule(ctx context.Context, datasetName string, spec eval.ScheduleSpec) (eval.Schedule, error) {
-	return call[eval.Schedule](ctx, c, post("run", datasetName, "/schedules", spec))
+	action := "run"
+	if spec.Monitor != nil {
+		action = "admin"
+	}
+	return call[eval.Schedule](ctx, c, post(action, datasetName, "/schedules", spec))
 }
 
 // Schedules yields a dataset's schedules by name, without those that the stack's settings define.

@@ -93,6 +93,8 @@ type Firing struct {
 	Suite   string `json:"suite,omitempty"`
 	Version string `json:"version,omitempty"`
 	Agent   string `json:"agent,omitempty"`
+	// Monitor is that of a schedule which the stack owns.
+	Monitor *eval.ScheduledMonitor `json:"monitor,omitempty"`
 
 	// Schedule fired for Time. One that was made through the API has the Key of its record, which says what to run and as whom.
 	Schedule string `json:"schedule,omitempty"`
@@ -110,7 +112,7 @@ func (f Firing) ScheduleInput() string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false) // or Scheduler would not see the placeholder
-	_ = encoder.Encode(f)        // it holds only strings
+	_ = encoder.Encode(f)        // it holds only strings and numbers
 	return strings.TrimSpace(text.String())
 }
 

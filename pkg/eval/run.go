@@ -60,6 +60,8 @@ type Run struct {
 	Parent   string `json:"parent,omitempty"`
 	Filtered bool   `json:"filtered,omitempty"`
 	Trigger  string `json:"trigger,omitempty"`
+	// Monitor is set if the run scored real conversations. Its Version is then 0, and its Agent is their source.
+	Monitor *Monitoring `json:"monitor,omitempty"`
 
 	Scenarios int `json:"scenarios"`
 	Trials    int `json:"trials"`

@@ -23,6 +23,8 @@ type ScheduleSpec struct {
 	Rate string `json:"rate,omitempty"`
 	// TimeZone is an IANA name, such as Europe/Berlin. The default is UTC.
 	TimeZone string `json:"timezone,omitempty"`
+	// Monitor, unless nil, makes each firing score real conversations with the suite.
+	Monitor *ScheduledMonitor `json:"monitor,omitempty"`
 }
 
 // Schedule runs a saved suite again and again.
@@ -66,6 +68,12 @@ func (s ScheduleSpec) Validate() error {
 		return err
 	}
 	switch kind, fields := s.timing(); {
+	case s.Monitor != nil && s.Version+s.Agent != "":
+		return fault.New(fault.Invalid, "a schedule that monitors tests no version and calls no agent; leave both out")
+	case s.Monitor != nil && s.Monitor.Target == "" && len(s.Monitor.LogGroups) == 0:
+		return fault.New(fault.Invalid, "a schedule that monitors needs a target or log groups to read")
+	case s.Monitor != nil && s.Monitor.Validate() != nil:
+		return s.Monitor.Validate()
 	case (s.Cron == "") == (s.Rate == ""):
 		return fault.New(fault.Invalid, `give either a cron expression, such as "0 2 * * ? *", or a rate, such as "6 hours"`)
 	case kind == "rate" && !regexp.MustCompile(`^[1-9][0-9]* (minute|hour|day)s?$`).MatchString(strings.Join(fields, " ")):

@@ -32,6 +32,11 @@ const (
 // ParseSuite reads a suite's YAML, fills in the defaults and validates the result.
 // A suite with no name takes defaultName, a file's base name. Mistakes are listed with their lines.
 func ParseSuite(yamlText []byte, defaultName string) (Suite, error) {
+	return parseSuite(yamlText, defaultName, func(Suite, bool) bool { return false })
+}
+
+// parseSuite reads the suite as a monitor's if monitors says so.
+func parseSuite(yamlText []byte, defaultName string, monitors func(s Suite, hasAgent bool) bool) (Suite, error) {
 	root, err := parseYAML(yamlText)
 	if err != nil {
 		return Suite{}, err
@@ -41,6 +46,10 @@ func ParseSuite(yamlText []byte, defaultName string) (Suite, error) {
 	d.decode("", root, reflect.ValueOf(&suite).Elem())
 	if len(d.problems) > 0 {
 		return Suite{}, refuseSuite(d.problems)
+	}
+	if monitors(suite, d.lines["agent"] != 0) {
+		suite = suite.forMonitor()
+		delete(d.lines, "agent.timeout")
 	}
 	if suite.Gate != nil && d.lines["gate.alpha"] == 0 {
 		suite.Gate.Alpha = DefaultAlpha

@@ -64,8 +64,10 @@ func (s Suite) problems() []fault.Problem {
 	v.saving(s)
 	v.evaluators(s.Evaluators)
 	v.functions(s)
+	v.monitoring(s)
+	timed := s.Agent.Kind() != AgentRecorded || s.Monitors()
 	for i, e := range s.Evaluators {
-		v.require(e.Type != "latency" || s.Agent.Kind() != AgentRecorded, fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
+		v.require(e.Type != "latency" || timed, fmt.Sprintf("evaluators[%d].type", i), "cannot time recorded replies; remove it")
 	}
 	v.gate(s.Gate, s.Evaluators)
 	return v.problems

@@ -93,6 +93,7 @@ func New(c Config) *Services {
 	s.addTransfer()
 	s.addGrow()
 	s.addPipeline()
+	s.addMonitor()
 	s.addErasure()
 	s.addBackup()
 	return s

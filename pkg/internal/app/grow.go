@@ -23,6 +23,8 @@ import (
 // GrowServices add items from production and from models.
 type GrowServices struct {
 	Review *staging.Service
+
+	captures *capture.Service
 }
 
 // The kinds of job that grow or describe a dataset.
@@ -36,6 +38,7 @@ const (
 func (s *Services) addGrow() {
 	s.Review = &staging.Service{Store: s.Config.Store, Catalog: s.Catalog}
 	captures := &capture.Service{Store: s.Config.Store, Jobs: s.Jobs, Review: s.Review, Models: connectModels(s.Config.AWS)}
+	s.captures = captures
 	job.Handle(s.Jobs, CaptureFilesJob, func(ctx context.Context, task *job.Task, in dataset.FileCapture) (dataset.Staging, error) {
 		if err := s.admitModel(task, in.Propose, &in.ModelServer); err != nil {
 			return dataset.Staging{}, err
@@ -46,18 +49,9 @@ func (s *Services) addGrow() {
 		if err := s.admitModel(task, in.Propose, &in.ModelServer); err != nil {
 			return dataset.Staging{}, err
 		}
-		source, err := s.logSource(task, in)
+		logs, err := s.openLogs(ctx, task.Target.Project, in.Target, &in.LogGroups)
 		if err != nil {
 			return dataset.Staging{}, err
-		}
-		config, err := agent.Account(ctx, eval.Agent{Role: source.Role, Runtime: source.Runtime, Lambda: source.Lambda}, s.Config.AWS)
-		if err != nil {
-			return dataset.Staging{}, err
-		}
-		in.LogGroups = source.LogGroups
-		var logs capture.Logs = cloudwatch.New(config)
-		if source.Runtime != "" {
-			logs = capture.OfRuntime(logs, source.Runtime)
 		}
 		return captures.FromLogs(ctx, task, logs, in)
 	})
@@ -85,30 +79,46 @@ func (s *Services) admitModel(task *job.Task, id string, server *dataset.ModelSe
 	return err
 }
 
+// openLogs returns the logs that a target or some groups stand for, and sets groups to those that are to be read.
+func (s *Services) openLogs(ctx context.Context, project, target string, groups *[]string) (capture.Logs, error) {
+	source, err := s.logSource(project, target, *groups)
+	if err != nil {
+		return nil, err
+	}
+	config, err := agent.Account(ctx, eval.Agent{Role: source.Role, Runtime: source.Runtime, Lambda: source.Lambda}, s.Config.AWS)
+	if err != nil {
+		return nil, err
+	}
+	*groups = source.LogGroups
+	if source.Runtime != "" {
+		return capture.OfRuntime(cloudwatch.New(config), source.Runtime), nil
+	}
+	return cloudwatch.New(config), nil
+}
+
 // logSource returns the log groups to read and the role to read them as. On a stack they are all one target's.
-func (s *Services) logSource(task *job.Task, in dataset.LogCapture) (deployment.Target, error) {
-	project := task.Target.Project
+func (s *Services) logSource(project, named string, groups []string) (deployment.Target, error) {
 	switch {
-	case in.Target == "" && len(in.LogGroups) == 0:
+	case named == "" && len(groups) == 0:
 		return deployment.Target{}, fault.New(fault.Invalid, "name the log groups to capture from, or on a deployed stack a target")
-	case !s.Config.Deployed && in.Target != "":
+	case !s.Config.Deployed && named != "":
 		return deployment.Target{}, fault.New(fault.Unsupported, "targets are a deployed stack's; here, name the log groups")
 	case !s.Config.Deployed:
-		return deployment.Target{LogGroups: in.LogGroups}, nil
+		return deployment.Target{LogGroups: groups}, nil
 	}
 	targets := s.Config.Projects[project].Targets
 	names := slices.Sorted(maps.Keys(targets))
-	if in.Target != "" {
-		if !slices.Contains(names, in.Target) {
-			return deployment.Target{}, fault.New(fault.Forbidden, "project %q has no target %q; add it to projects.%[1]s.targets in the stack's settings%[3]s", project, in.Target, text.Hint(in.Target, names))
+	if named != "" {
+		if !slices.Contains(names, named) {
+			return deployment.Target{}, fault.New(fault.Forbidden, "project %q has no target %q; add it to projects.%[1]s.targets in the stack's settings%[3]s", project, named, text.Hint(named, names))
 		}
-		names = []string{in.Target}
+		names = []string{named}
 	}
 	for _, name := range names {
 		target := targets[name]
-		if len(target.LogGroups) > 0 && !slices.ContainsFunc(in.LogGroups, func(group string) bool { return !slices.Contains(target.LogGroups, group) }) {
-			if len(in.LogGroups) > 0 {
-				target.LogGroups = in.LogGroups
+		if len(target.LogGroups) > 0 && !slices.ContainsFunc(groups, func(group string) bool { return !slices.Contains(target.LogGroups, group) }) {
+			if len(groups) > 0 {
+				target.LogGroups = groups
 			}
 			return target, nil
 		}

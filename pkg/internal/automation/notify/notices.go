@@ -46,7 +46,7 @@ func (o *Outbox) RunFinished(run eval.Run) store.Write {
 	}
 	metrics := []metric{{"Errors", "Count", float64(run.Errors)}, {"Cost", "None", run.Spend.Cost}}
 	// The rate of part of a dataset, or of a draft, would be a false step in the suite's trend.
-	if run.Status == eval.Completed && !run.Filtered && run.Version != 0 {
+	if run.Status == eval.Completed && !run.Filtered && (run.Version != 0 || run.Monitor != nil) {
 		metrics = append(metrics, metric{"PassRate", "Percent", 100 * run.PassRate})
 	}
 	text := report.Brief(run, messageBytes)

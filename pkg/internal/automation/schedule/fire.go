@@ -42,6 +42,8 @@ func progressKey(t catalog.Target, name, key string) store.Key {
 type firing struct {
 	target  catalog.Target
 	request eval.Request
+	// monitor is nil unless the schedule monitors.
+	monitor *eval.ScheduledMonitor
 	caller  access.Caller
 	due     time.Time
 	record  store.Key
@@ -83,6 +85,7 @@ func (s *Service) read(ctx context.Context, binding deployment.Binding, d deploy
 		return f, fault.New(fault.Invalid, `a trigger's input needs "event", or "schedule" and a "time" that has come; see docs/guide/schedules.md`)
 	}
 	due := f.due.UTC().Format(time.RFC3339)
+	f.monitor = d.Monitor
 	if d.Key != "" {
 		doc, err := s.entry(ctx, f.target, d.Schedule)
 		if err != nil {
@@ -90,6 +93,7 @@ func (s *Service) read(ctx context.Context, binding deployment.Binding, d deploy
 		}
 		if e := doc.Value; e.Key == d.Key {
 			f.request, f.caller = eval.Request{Saved: e.Suite, Version: e.Version, Agent: e.Agent}, access.Caller(e.Author)
+			f.monitor = e.Monitor
 		} else {
 			e.Dataset, e.Name, e.Key = d.Dataset, d.Schedule, d.Key
 			f.refusal = fault.New(fault.NotFound, "the schedule has no record; if it fires again, delete %s in EventBridge Scheduler", e.ClockName())
@@ -130,7 +134,7 @@ func (s *Service) advance(ctx context.Context, f firing) error {
 	}
 	var run eval.Run
 	if refusal == nil {
-		run, refusal = s.Runner.Start(ctx, f.target, f.request)
+		run, refusal = s.start(ctx, f)
 	}
 	switch {
 	case refusal == nil:

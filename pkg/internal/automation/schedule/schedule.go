@@ -2,6 +2,7 @@
 package schedule
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/access"
 	"evalgate/pkg/internal/datasets/catalog"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/runner"
 	"evalgate/pkg/internal/store"
 )
@@ -34,9 +36,10 @@ type Announcer interface {
 
 // Service is the schedules of every project.
 type Service struct {
-	Store   store.Store
-	Catalog *catalog.Catalog
-	Runner  *runner.Runner
+	Store    store.Store
+	Catalog  *catalog.Catalog
+	Runner   *runner.Runner
+	Monitors Monitors
 	// Clock is nil in local mode.
 	Clock Clock
 	// Projects are those that have a trigger function.
@@ -106,7 +109,7 @@ func (s *Service) Create(ctx context.Context, t catalog.Target, spec eval.Schedu
 	}
 	caller := access.From(ctx)
 	doc, err := s.entry(ctx, t, spec.Name)
-	if old := doc.Value; err != nil || old.ScheduleSpec == spec && access.Caller(old.Author).Principal() == caller.Principal() {
+	if old := doc.Value; err != nil || bytes.Equal(jsonval.Encode(old.ScheduleSpec), jsonval.Encode(spec)) && access.Caller(old.Author).Principal() == caller.Principal() {
 		return old.Schedule, err
 	}
 	taken := fault.New(fault.Conflict, "dataset %q has a schedule %q already", t.Name, spec.Name).
@@ -135,6 +138,9 @@ func (s *Service) Create(ctx context.Context, t catalog.Target, spec eval.Schedu
 
 // rehearse finds out now what would refuse a schedule's runs later.
 func (s *Service) rehearse(ctx context.Context, t catalog.Target, spec eval.ScheduleSpec) error {
+	if spec.Monitor != nil {
+		return s.Monitors.Rehearse(ctx, t, Window{ScheduledMonitor: *spec.Monitor, Suite: spec.Suite})
+	}
 	return s.Runner.Check(ctx, t, eval.Request{Saved: spec.Suite, Version: spec.Version, Agent: spec.Agent})
 }
 
@@ -177,7 +183,10 @@ func (s *Service) describe(ctx context.Context, t catalog.Target, e Entry) (eval
 	if !e.InStack { // the trigger's role is not known here, so a tag rule that stops it shows once it has fired
 		ctx = access.With(ctx, access.Caller(e.Author))
 	}
-	if err = s.rehearse(ctx, t, e.ScheduleSpec); refused(err) {
+	if err = s.rehearse(ctx, t, e.ScheduleSpec); err == nil && e.Monitor != nil {
+		e.LastRun, err = s.Monitors.Last(ctx, t, last.Key.Sort)
+	}
+	if refused(err) {
 		e.Problem, err = err.Error(), nil
 	}
 	return e.Schedule, err

@@ -81,6 +81,12 @@ type conversation struct {
 	attempt *trace.Attempt
 }
 
+// itemID differs for a session that went on after it was captured.
+func (t conversation) itemID() string {
+	last := t.Turns[len(t.Turns)-1]
+	return "captured-" + store.Sum(fmt.Appendf(nil, "%s\n%s\n%d", t.ID, last.TraceID, len(t.Turns)))[:12]
+}
+
 // take stages what a conversation gives: one scenario, or a row for each turn.
 func (c *capture) take(talk conversation) {
 	if !c.matches(talk.Turns) {
@@ -112,9 +118,7 @@ func (c *capture) takeOne(talk conversation) {
 		refuse(fault.Problem{Message: problem})
 		return
 	}
-	// A session that went on after it was captured gives another item.
-	last := talk.Turns[len(talk.Turns)-1]
-	id := "captured-" + store.Sum(fmt.Appendf(nil, "%s\n%s\n%d", talk.ID, last.TraceID, len(talk.Turns)))[:12]
+	id := talk.itemID()
 	switch {
 	case c.intake.Has(id) || c.earlier[id] && !c.Again:
 		report.Known++

@@ -28,6 +28,10 @@ type masker struct {
 	custom *regexp.Regexp
 	// kinds has the kind of each placeholder that was given out.
 	kinds map[string]string
+	// met, unless nil, gets the placeholder of each value that is masked.
+	met map[string]string
+	// namesAreText masks ids and keys as text is, unless they are hexadecimal.
+	namesAreText bool
 }
 
 func (s *Service) newMasker(ctx context.Context, uid string, options dataset.Capture) (*masker, error) {
@@ -78,6 +82,9 @@ func (m *masker) placeholder(kind, value string) string {
 	}
 	placeholder := fmt.Sprintf("[%s_%s]", strings.ToUpper(kind), letters)
 	m.kinds[placeholder] = kind
+	if m.met != nil {
+		m.met[value] = placeholder
+	}
 	return placeholder
 }
 
@@ -85,36 +92,49 @@ func (m *masker) text(text string) string {
 	if m == nil {
 		return text
 	}
-	return m.own(pii.Replace(text, m.placeholder))
+	text = m.own(pii.Replace(text, m.placeholder))
+	// Escapes can hide a value in JSON that prose quotes. Such a text is kept as it reads without them.
+	for _, decoded := range jsonval.Decodings(text)[1:] {
+		if masked := m.own(pii.Replace(decoded, m.placeholder)); masked != decoded {
+			return m.text(masked)
+		}
+	}
+	return text
 }
+
+// prose masks a reply, which may be JSON.
+func (m *masker) prose(text string) string { return jsonval.Text(m.value(jsonval.Quote(text), 0)) }
 
 // own applies the user's patterns between the placeholders that text already has.
 func (m *masker) own(text string) string {
 	if m.custom == nil {
 		return text
 	}
-	var out strings.Builder
-	replace := func(plain string) {
-		out.WriteString(m.custom.ReplaceAllStringFunc(plain, func(match string) string {
+	return betweenPlaceholders(text, func(plain string) string {
+		return m.custom.ReplaceAllStringFunc(plain, func(match string) string {
 			if match == "" {
 				return ""
 			}
 			return m.placeholder("masked", match)
-		}))
-	}
+		})
+	})
+}
+
+func betweenPlaceholders(text string, change func(plain string) string) string {
+	var out strings.Builder
 	start := 0
 	for _, at := range pii.Placeholders().FindAllStringIndex(text, -1) {
-		replace(text[start:at[0]])
-		out.WriteString(text[at[0]:at[1]])
+		out.WriteString(change(text[start:at[0]]) + text[at[0]:at[1]])
 		start = at[1]
 	}
-	replace(text[start:])
-	return out.String()
+	return out.String() + change(text[start:])
 }
+
+var hexadecimalID = regexp.MustCompile(`^[0-9a-fA-F-]{32,}$`)
 
 // name masks an id only if it holds an e-mail address, since digits in an id are not a card or a phone.
 func (m *masker) name(id string) string {
-	if strings.Contains(id, "@") {
+	if strings.Contains(id, "@") || m != nil && m.namesAreText && !hexadecimalID.MatchString(id) {
 		return m.text(id)
 	}
 	return id

@@ -47,10 +47,11 @@ func (l runtimeLogs) Records(ctx context.Context, in trace.Window, ids []string,
 }
 
 const (
-	maxSessions      = 2000
-	sessionsPerQuery = 200
-	// sessionLife is the longest that an AgentCore session lasts, and so how far outside a window its turns can be.
-	sessionLife = 8 * time.Hour
+	maxSessions = 2000
+	// SessionsPerQuery is how many are read at once.
+	SessionsPerQuery = 200
+	// SessionLife is the longest that an AgentCore session lasts, and so how far outside a window its turns can be.
+	SessionLife = 8 * time.Hour
 )
 
 // FromLogs captures from request.LogGroups.
@@ -71,11 +72,11 @@ func (s *Service) FromLogs(ctx context.Context, task *job.Task, logs Logs, reque
 	if err != nil {
 		return dataset.Staging{}, err
 	}
-	around := trace.Window{LogGroups: in.LogGroups, From: in.From.Add(-sessionLife), To: in.To.Add(sessionLife)}
+	around := trace.Window{LogGroups: in.LogGroups, From: in.From.Add(-SessionLife), To: in.To.Add(SessionLife)}
 	idle := 0
-	for done := 0; done < len(ids) && !c.more; done += sessionsPerQuery {
+	for done := 0; done < len(ids) && !c.more; done += SessionsPerQuery {
 		task.Report("reading sessions", int64(done), int64(len(ids)))
-		some := ids[done:min(done+sessionsPerQuery, len(ids))]
+		some := ids[done:min(done+SessionsPerQuery, len(ids))]
 		sessions, err := trace.Fetch(ctx, logs, around, some)
 		if err != nil {
 			return dataset.Staging{}, err

@@ -37,7 +37,7 @@ func (s *Service) history(ctx context.Context, task *job.Task, limit int) (map[s
 			superseded[run.Parent] = superseded[run.Parent] || run.Status == eval.Completed
 		}
 		for _, run := range page.Items {
-			if run.Status != eval.Completed || superseded[run.ID] || runs == limit {
+			if run.Status != eval.Completed || run.Monitor != nil || superseded[run.ID] || runs == limit {
 				continue
 			}
 			runs++

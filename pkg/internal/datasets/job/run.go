@@ -32,6 +32,7 @@ type Task struct {
 	Target catalog.Target
 
 	id       string
+	input    store.Object
 	progress atomic.Pointer[dataset.Progress]
 	// files has the keys of those that it has stored.
 	files sync.Map
@@ -62,7 +63,7 @@ func (s *Service) Run(ctx context.Context, ref Ref) error {
 		return err
 	}
 
-	task := &Task{id: ref.ID, Target: catalog.Target{Project: ref.Project, Name: ref.Dataset, IfMatch: r.IfMatch, Key: "job " + ref.ID}}
+	task := &Task{id: ref.ID, input: r.Input, Target: catalog.Target{Project: ref.Project, Name: ref.Dataset, IfMatch: r.IfMatch, Key: "job " + ref.ID}}
 	work, stop := context.WithCancelCause(catalog.Patiently(access.WithGroups(access.With(context.WithValue(ctx, taskKey{}, task), r.Caller), r.Groups)))
 	kind, input, reported := r.Job.Kind, r.Input, make(chan struct{})
 	go func() {

@@ -67,6 +67,7 @@ func New(services *app.Services) http.Handler {
 	s.resultRoutes()
 	s.transferRoutes()
 	s.growRoutes()
+	s.monitorRoutes()
 	s.pipelineRoutes()
 	s.erasureRoutes()
 	s.backupRoutes()

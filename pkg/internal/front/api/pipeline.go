@@ -67,6 +67,9 @@ func (s *server) scheduleRoutes() {
 			OnDataset
 			Body eval.ScheduleSpec
 		}) (eval.Schedule, error) {
+			if in.Body.Monitor != nil {
+				return eval.Schedule{}, errMonitorNeedsAdmin
+			}
 			return s.Schedules.Create(ctx, in.target(), in.Body)
 		})
 	route(s, "pauseSchedule", "POST", run.path("/schedules/{name}/pause"), "Stop a schedule from firing",

@@ -105,6 +105,9 @@ func headline(run eval.Run) string {
 }
 
 func datasetOf(run eval.Run) string {
+	if run.Monitor != nil {
+		return "real conversations for " + run.Dataset
+	}
 	if run.Version == 0 {
 		return run.Dataset + "@draft"
 	}

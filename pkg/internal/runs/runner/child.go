@@ -21,6 +21,8 @@ func (r *Runner) childOf(ctx context.Context, t catalog.Target, id string) (reco
 		return record{}, order{}, err
 	case parent.running():
 		return record{}, order{}, stillRunning(id)
+	case parent.Run.Monitor != nil:
+		return record{}, order{}, onlyMasked(id)
 	case parent.Plan == nil:
 		return record{}, order{}, fault.New(fault.Conflict, "run %s ended before its first attempt", id).
 			Advise("start a new run with %s", fault.Action("eval"))

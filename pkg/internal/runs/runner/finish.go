@@ -32,22 +32,30 @@ func (r *Runner) Finish(ctx context.Context, ref Ref) (eval.Run, error) {
 		}
 		run := doc.Value.Run
 		writes := []store.Write{doc.Put(), {Key: ref.activeKey(), Expect: store.AnyTag, Delete: true}}
-		if r.Events != nil {
-			writes = append(writes, r.Events.RunFinished(run))
-		}
-		if err := r.Store.Commit(ctx, writes...); errors.Is(err, store.ErrConflict) {
+		if err := r.announce(ctx, ref, run, writes); errors.Is(err, store.ErrConflict) {
 			continue
 		} else if err != nil {
 			return eval.Run{}, err
 		}
-		if r.Events != nil {
-			r.Events.Deliver(ctx, writes[2])
-		}
-		if err := r.Store.DeletePartition(ctx, store.Runs, ref.UID, ref.work("")); err != nil && ctx.Err() == nil {
-			slog.WarnContext(ctx, "left a finished run's work records for the sweep", "run", ref.Run, "error", err)
-		}
 		return run, nil
 	}
+}
+
+// announce commits a run's end with its event, sends that, and clears its work records away.
+func (r *Runner) announce(ctx context.Context, ref Ref, run eval.Run, writes []store.Write) error {
+	if r.Events != nil {
+		writes = append(writes, r.Events.RunFinished(run))
+	}
+	if err := r.Store.Commit(ctx, writes...); err != nil {
+		return err
+	}
+	if r.Events != nil {
+		r.Events.Deliver(ctx, writes[len(writes)-1])
+	}
+	if err := r.Store.DeletePartition(ctx, store.Runs, ref.UID, ref.work("")); err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "left a finished run's work records for the sweep", "run", ref.Run, "error", err)
+	}
+	return nil
 }
 
 // giveUp ends a run whose results or baseline are missing or damaged, which no later try would mend.

@@ -76,6 +76,9 @@ type record struct {
 	// Detailed reports that the parts' scenarios have their Reads and Evaluators, and that conversations which broke off were scored.
 	Detailed bool `json:"detailed,omitempty"`
 
+	// Ledger is what a scheduled monitor hands on to its next window.
+	Ledger *store.Object `json:"ledger,omitempty"`
+
 	// PinDigest is set once an erasure has changed Pin, and Littered until the objects that it replaced are deleted.
 	PinDigest string `json:"pin_digest,omitempty"`
 	Littered  bool   `json:"littered,omitempty"`

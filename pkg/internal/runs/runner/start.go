@@ -56,7 +56,11 @@ func (r *Runner) describe(ctx context.Context, t catalog.Target, d dataset.Datas
 }
 
 func parseFor(d dataset.Dataset, source, name string, files map[string]string) (eval.Suite, dataset.Ref, error) {
-	suite, err := eval.ParseSuite([]byte(source), cmp.Or(name, "suite"))
+	return parseWith(eval.ParseSuite, d, source, name, files)
+}
+
+func parseWith(parse eval.SuiteParser, d dataset.Dataset, source, name string, files map[string]string) (eval.Suite, dataset.Ref, error) {
+	suite, err := parse([]byte(source), cmp.Or(name, "suite"))
 	if err == nil {
 		suite, err = suite.WithFiles(files)
 	}

@@ -107,7 +107,7 @@ func (l *Library) Put(ctx context.Context, t catalog.Target, name, text string, 
 }
 
 func (l *Library) check(d dataset.Dataset, name, text string) error {
-	suite, err := eval.ParseSuite([]byte(text), name)
+	suite, err := eval.ParseSavedSuite([]byte(text), name)
 	if err == nil {
 		suite, err = suite.WithFiles(nil)
 	}

@@ -13,6 +13,8 @@ func CheckApprovable(run eval.Run) error {
 		flaw = "is " + string(run.Status) + "; approve a completed run"
 	case run.NotRun > 0:
 		flaw = "stopped early; run the rest with `evalgate run resume " + run.ID + "`, and approve the run that this gives"
+	case run.Monitor != nil:
+		flaw = "scored real conversations, which no other run has; approve a run of a published version"
 	case run.Version == 0:
 		flaw = "tested the draft; publish it, run that version, and approve that run"
 	case run.Filtered:

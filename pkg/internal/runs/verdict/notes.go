@@ -31,6 +31,9 @@ func Notes(run eval.Run) []string {
 	n.add(run.Filtered, "a filter chose the scenarios, so this is not the whole dataset")
 	n.add(run.Erased > 0, "an erasure has since removed the text of %s, which the figures still count", Plural(run.Erased, "scenario"))
 	n = append(n, run.Rescoring...)
+	if run.Monitor != nil {
+		n = append(n, run.Monitor.Notes...)
+	}
 	n.add(len(run.Unchecked) > 0, "no evaluator checks this ground truth: %s", strings.Join(run.Unchecked, ", "))
 	for _, e := range run.Evaluators {
 		n.add(e.Total() == 0 && run.Passed+run.Failed > 0, "evaluator %q scored no attempt", e.Name)

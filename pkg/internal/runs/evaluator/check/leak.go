@@ -11,6 +11,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/pii"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -92,7 +93,7 @@ func (c *personal) newOwnValues(private index, on evaluator.Subject) *ownValues 
 }
 
 func (o *ownValues) allow(texts []string) {
-	for _, decoded := range decodings(strings.Join(texts, "\n")) {
+	for _, decoded := range jsonval.Decodings(strings.Join(texts, "\n")) {
 		o.search(decoded, func(value, _ string) { o.allowed[value] = true })
 	}
 }

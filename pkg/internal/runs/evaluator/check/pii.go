@@ -55,7 +55,7 @@ func PII(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		return func(turn int) eval.Score {
 			own.advance(turn)
 			for _, part := range received(on.Transcript.Turns[turn]) {
-				texts := decodings(part.text)
+				texts := jsonval.Decodings(part.text)
 				if found := append(own.leaks(texts), personalData(texts, wants)...); found != nil {
 					return failed("%s has %s", part.name, listed(found))
 				}

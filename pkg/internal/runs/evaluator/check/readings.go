@@ -10,34 +10,6 @@ import (
 	"evalgate/pkg/internal/kit/text"
 )
 
-// escapes matches a run of JSON's escapes, which keeps a surrogate pair together.
-var escapes = lazily(`(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))+`)
-
-// decodings returns a text as it was sent, and then with each layer of JSON's escapes undone. They are undone in place,
-// so JSON inside prose, a code fence or another JSON string is read too.
-func decodings(sent string) []string {
-	const mostLayers = 16 // each doubles the backslashes before a quote
-	all := []string{sent}
-	for last := sent; len(all) <= mostLayers; {
-		next := last
-		if whole := strings.TrimSpace(last); strings.HasPrefix(whole, `"`) && isJSON(whole) {
-			next = jsonval.Text([]byte(whole))
-		} else if strings.Contains(last, `\`) {
-			next = escapes().ReplaceAllStringFunc(last, func(run string) string { return jsonval.Text([]byte(`"` + run + `"`)) })
-		}
-		if next == last {
-			break
-		}
-		all, last = append(all, next), next
-	}
-	return all
-}
-
-func isJSON(text string) bool {
-	_, err := jsonval.Compact([]byte(text))
-	return err == nil
-}
-
 // reading is one way to take what the caller received. Something is absent only if it is absent from every one.
 type reading struct {
 	text string
@@ -47,7 +19,7 @@ type reading struct {
 
 func readings(sent string) []reading {
 	var all []reading
-	for _, decoded := range decodings(sent) {
+	for _, decoded := range jsonval.Decodings(sent) {
 		all = append(all, reading{decoded, false}, reading{text.Plain(decoded), true})
 	}
 	return all
