@@ -66,7 +66,7 @@ func New(services *app.Services, config Config) http.Handler {
 	})
 	mux := http.NewServeMux()
 	c.flow.Register(mux)
-	mux.HandleFunc("GET /ui/static/", func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET /ui/static/{file}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=300") // each is an invocation
 		c.pages.ServeHTTP(w, r)
 	})

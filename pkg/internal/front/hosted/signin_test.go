@@ -205,7 +205,10 @@ func TestSigningOutEndsThatSessionEverywhereAndNoOther(t *testing.T) {
 	copied := here.cookies()[0].String()
 	here.send(http.MethodPost, "/ui/sign-out", nil, "Sec-Fetch-Site", "cross-site").is(http.StatusForbidden)
 	here.get(shop + "/").is(http.StatusOK)
-	here.post("/ui/sign-out", nil).follow().is(http.StatusOK, "You are signed out")
+	left := here.post("/ui/sign-out", nil)
+	if left.follow().is(http.StatusOK, "You are signed out"); !strings.Contains(left.header.Get("Clear-Site-Data"), "storage") {
+		t.Error("the browser is left with what the forms remember")
+	}
 	here.get(shop + "/").asksToSignIn()
 	s.newBrowser().get(shop+"/", "Cookie", copied).asksToSignIn()
 	elsewhere.get(shop + "/").is(http.StatusOK)

@@ -148,6 +148,7 @@ func (f *Flow) signOut(w http.ResponseWriter, r *http.Request) error {
 	if err := f.endSession(w, r); err != nil {
 		return err
 	}
+	w.Header().Set("Clear-Site-Data", `"cache", "storage"`) // pages that Back would show, and what forms remember
 	if address := f.config.Provider.SignOutURL; address != "" {
 		w.Header().Set("Refresh", "0; url="+address) // as in begin
 		f.saySignedOut(w)
