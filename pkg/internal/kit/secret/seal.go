@@ -61,7 +61,7 @@ func userSeed() ([]byte, error) {
 	}
 	// A link appears whole and never replaces a file, so processes that start together agree on one key.
 	draft := path + "." + rand.Text()
-	defer os.Remove(draft)
+	defer func() { _ = os.Remove(draft) }()
 	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(draft, []byte(rand.Text()), 0o600)); err != nil {
 		return nil, err
 	}
