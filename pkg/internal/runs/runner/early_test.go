@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"reflect"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/app"
 	lt "evalgate/pkg/internal/local/localtest"
 	"evalgate/pkg/internal/runs/runner"
 )
@@ -73,6 +75,17 @@ func TestARunThatIsNeverSettledRunsEverythingOnceInEveryLane(t *testing.T) {
 	if run.NotRun > 0 || len(run.Notes) > 0 {
 		t.Fatalf("%d not run; notes %q", run.NotRun, run.Notes)
 	}
+}
+
+func TestAttemptsThatWaitForTheirTracesAreWeighedAndNoneIsLeftWaiting(t *testing.T) {
+	free := lt.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	_ = free.Close()
+	quick := func(c *app.Config) { c.Pace = runner.Pace{Flush: 5 * time.Millisecond, Lease: time.Second} }
+	h, agent := lt.Open(t, quick), lt.NewAgent(t, answersOK)
+	h.Publish(t, "d", lt.Scenarios(1000))
+	suite := agent.Suite(fmt.Sprintf("  traces: {listen: '%s', wait: 50ms}\nstop: early\ngate: {min_pass_rate: 0.7}", free.Addr()))
+	run := h.Wait(h.Client.StartRun(t.Context(), "d", suite))(t)
+	wantStoppedEarly(t, run, eval.Pass, len(agent.Turns()), 300)
 }
 
 func TestMustPassScenariosGoFirstAndAllOfThemRun(t *testing.T) {
@@ -198,7 +211,7 @@ func TestLanesStopTogetherThoughTheyStartLateAndAreInterrupted(t *testing.T) {
 
 // BenchmarkStoppingEarlyOverHTTP counts the calls that reach an agent which answers at once, and so outruns the most.
 func BenchmarkStoppingEarlyOverHTTP(b *testing.B) {
-	const runs, scenarios = 20, 3000
+	const runs, scenarios = 40, 3000
 	for _, concurrency := range []int{8, 130} {
 		for _, every := range []int{20, 5} {
 			calls := 0

@@ -57,7 +57,7 @@ func (w *worker) openShuffled(ctx context.Context, s *shuffle) error {
 
 // placesAhead returns the horizon for a prefix. It leaves room to keep the slots busy past a slow attempt.
 func (w *worker) placesAhead(prefix int) int {
-	ahead := max(2*w.order.Suite.Concurrency, prefix/4, 16)
+	ahead := max(2*w.order.Suite.Concurrency, prefix/8, 16)
 	if w.order.Suite.Agent.Traces != nil { // each step of the horizon then waits for traces
 		ahead = max(ahead, 100)
 	}

@@ -141,7 +141,7 @@ func (s *Stopper) forecastMinimum(name string, m reading, least float64) forecas
 	shortfall := beyond(-1, m.scale[1], roundoff)
 	return forecast{
 		name:   name,
-		holds:  func() bool { return surplus.shown(passRisk) },
+		holds:  func() bool { return surplus.shown(s.passRisk()) },
 		broken: shortfall.shown,
 	}
 }

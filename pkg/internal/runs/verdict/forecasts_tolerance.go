@@ -34,7 +34,7 @@ func (t tolerance) forecasts(strict forecast, level float64) []forecast {
 	withoutNoise := t.largestTolerated(0)
 	beyond, within := t.netLoss(1, withoutNoise, baselineShares...), losesAtMost(withoutNoise)
 	// The first test is implied by the second, and spares its work.
-	ruledOut := func() bool { return within.shown(passRisk) && t.dropRuledOut(losesAtMost) }
+	ruledOut := func() bool { return within.shown(t.passRisk()) && t.dropRuledOut(losesAtMost) }
 	broken := func(risk float64) bool {
 		// It takes both to fail the rule, so each may use all of the risk.
 		return beyond.shown(risk) && strict.broken(risk) || t.surelyBrokeTooMany(level)
@@ -94,7 +94,7 @@ func (t tolerance) netLoss(direction, limit float64, shares ...float64) *claim {
 
 // dropRuledOut first bounds the passes that the run will gain, and then shows that it loses no more than that allows.
 func (t tolerance) dropRuledOut(losesAtMost func(limit float64) *claim) bool {
-	const gainsRisk = passRisk / 10
+	gainsRisk := t.passRisk() / 10
 	gain := func(scenario int) float64 { return t.weights[scenario] * (1 - t.before[scenario].rate()) }
 	gained := func(number int) float64 { return gain(number/t.trials) * passAsOne(t.outcomes[number]) }
 	var average, square float64
@@ -108,7 +108,7 @@ func (t tolerance) dropRuledOut(losesAtMost func(limit float64) *claim) bool {
 	evidence := 4 - math.Log(gainsRisk)
 	gains := all * (average + max(math.Sqrt(2*evidence*max(square-average*average, 0)*(1/ran-1/all)), 1.2*evidence/ran))
 	fewer := t.newSum(-gains, func(number int) float64 { return -gained(number) }, func(i int) float64 { return -gain(i) })
-	return losesAtMost(t.largestTolerated(gains)).shown(passRisk-gainsRisk) && t.newClaim(fewer).shown(gainsRisk)
+	return losesAtMost(t.largestTolerated(gains)).shown(t.passRisk()-gainsRisk) && t.newClaim(fewer).shown(gainsRisk)
 }
 
 // fewBroke reports that no more scenarios will have broken than max_drop allows.
@@ -135,7 +135,7 @@ func (t tolerance) fewBroke() bool {
 				few.see(allowed)
 			}
 		}
-		if few.won(passRisk / float64(len(orders))) {
+		if few.won(t.passRisk() / float64(len(orders))) {
 			return true
 		}
 	}

@@ -7,9 +7,14 @@ import (
 // Risk is the highest chance that a run which stops early has another verdict than it would have had at its end.
 const Risk = 0.01
 
-// passRisk is the part of Risk for passing early, and the rest is for failing. A pass needs every rule to hold, so each may
-// use all of that part. One broken rule is enough to fail, so they share theirs.
-const passRisk = 0.008
+// passRisk returns the part of Risk for passing early, and the rest is for failing. A pass needs every rule to hold, so each
+// may use all of that part. One broken rule is enough to fail, so they share theirs.
+func (s *Stopper) passRisk() float64 {
+	if s.tally.gate().MaxDrop != nil { // ruling out a drop takes far more attempts than finding one
+		return 0.8 * Risk
+	}
+	return Risk / 2
+}
 
 // lookGrowth is by what share the prefix grows between looks, which keeps the work of all looks linear in the attempts.
 const lookGrowth = 0.02
@@ -118,7 +123,7 @@ func (s *Stopper) Look() {
 }
 
 func (s *Stopper) failing() Settled {
-	tests, failRisk := 0, Risk-passRisk
+	tests, failRisk := 0, Risk-s.passRisk()
 	for _, f := range s.forecasts {
 		if f.holds == nil { // the run cannot pass early
 			failRisk = Risk
