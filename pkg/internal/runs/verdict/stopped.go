@@ -34,10 +34,10 @@ func (t *Tally) FinishEarly(run eval.Run, baseline *Side, settled Settled) (eval
 	for i := range summary.Rules {
 		rule := &summary.Rules[i]
 		settle(rule, settled[rule.Name])
-		switch {
-		case rule.Outcome == eval.Fail:
+		switch rule.Outcome {
+		case eval.Fail:
 			summary.Verdict, summary.Reasons = eval.Fail, append(summary.Reasons, rule.Detail)
-		case rule.Outcome == eval.Error:
+		case eval.Error:
 			errors = append(errors, rule.Detail)
 		}
 		if rule.Name == "baseline" && summary.Comparison != nil {
