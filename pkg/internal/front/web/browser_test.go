@@ -166,7 +166,10 @@ func (p page) press(text string) page {
 	p.t.Helper()
 	button := p.named("button", text)
 	form := elements(p.root, "form")[slices.IndexFunc(elements(p.root, "form"), func(f *html.Node) bool {
-		return has(button, "form") && get(f, "id") == get(button, "form") || slices.Contains(elements(f, "button"), button)
+		if has(button, "form") {
+			return get(f, "id") == get(button, "form")
+		}
+		return slices.Contains(elements(f, "button"), button)
 	})]
 	var body bytes.Buffer
 	values, parts := url.Values{}, multipart.NewWriter(&body)

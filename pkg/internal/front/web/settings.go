@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -73,20 +74,41 @@ func (v *visit) typedSettings(seen settings) settings {
 }
 
 // saveSettings merges what was typed with what others changed since the form was drawn, and asks if the two clash.
+// It needs no key to act once: a form that is sent again merges to what is stored.
 func saveSettings(v *visit) error {
-	var seen, merged settings
-	if err := cmp.Or(v.hidden("seen", &seen), v.load()); err != nil {
+	const tries = 5
+	var seen settings
+	if err := v.hidden("seen", &seen); err != nil {
 		return err
 	}
+	var err error
+	for range tries {
+		var clashed bool
+		if clashed, err = v.mergeSettings(seen); clashed || fault.CodeOf(err) != fault.Conflict {
+			break
+		}
+	}
+	return v.finish(err, link(v.Base()+"/settings", "done", "saved"), showSettings)
+}
+
+// mergeSettings gives a conflict without a clash if the settings changed again between reading and writing them.
+func (v *visit) mergeSettings(seen settings) (clashed bool, _ error) {
+	if err := v.load(); err != nil {
+		return false, err
+	}
+	var merged settings
 	now := settingsOf(v.Dataset)
 	document, clashes := merge(seen.document(), v.typedSettings(seen).document(), now.document())
 	if err := json.Unmarshal(document, &merged); err != nil {
-		return err
+		return false, err
 	}
 	if len(clashes) > 0 {
-		return v.finish(v.askAboutSettings(now, merged, clashes), "", showSettings)
+		return true, v.askAboutSettings(now, merged, clashes)
 	}
-	_, err := v.client.UpdateDataset(v.ctx, v.Name, now.updateTo(merged), v.once("update"))
+	if bytes.Equal(merged.document(), now.document()) {
+		return false, nil
+	}
+	_, err := v.client.UpdateDataset(v.ctx, v.Name, now.updateTo(merged))
 	if fault.CodeOf(err) == fault.Invalid {
 		for control, alone := range map[string]dataset.Spec{
 			"title": {Title: merged.Title}, "description": {Description: merged.Description}, "tags": {Tags: merged.Tags},
@@ -95,7 +117,7 @@ func saveSettings(v *visit) error {
 			_ = v.blame(control, alone.Validate()) // err says the same
 		}
 	}
-	return v.finish(err, link(v.Base()+"/settings", "done", "saved"), showSettings)
+	return false, err
 }
 
 func (v *visit) askAboutSettings(now, merged settings, clashes []clash) error {
