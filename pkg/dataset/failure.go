@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Failure is one evaluator's finding against a monitored conversation.
-type Failure struct {
+// StagedFailure is one evaluator's finding against a monitored conversation.
+type StagedFailure struct {
 	Evaluator string `json:"evaluator"`
 	// Tool is the forbidden tool that was called, or else the first whose call failed, or else the last that was called.
 	Tool   string `json:"tool,omitempty"`
@@ -25,17 +25,17 @@ type FailureGroup struct {
 // FailureGroups gathers failures, with the most common first. The zero value is empty.
 type FailureGroups struct {
 	groups []FailureGroup
-	places map[Failure]int
+	places map[StagedFailure]int
 }
 
 // Add counts a conversation in the group of each of its failures. id may be empty.
-func (g *FailureGroups) Add(id string, failures []Failure) {
+func (g *FailureGroups) Add(id string, failures []StagedFailure) {
 	for _, failure := range failures {
 		failure.Reason = ""
 		place, known := g.places[failure]
 		if !known {
 			if g.places == nil {
-				g.places = map[Failure]int{}
+				g.places = map[StagedFailure]int{}
 			}
 			place = len(g.groups)
 			g.places[failure] = place

@@ -135,7 +135,7 @@ type Provenance struct {
 	Trial    int    `json:"trial,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 	// Failures are what a monitor found, and Reason then sums them up.
-	Failures []Failure `json:"failures,omitempty"`
+	Failures []StagedFailure `json:"failures,omitempty"`
 	// Time is when the conversation began.
 	Time   time.Time `json:"time,omitzero"`
 	Masked bool      `json:"masked,omitempty"`

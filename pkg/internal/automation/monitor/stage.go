@@ -30,14 +30,14 @@ func (m *monitor) stage(ctx context.Context, talks []*conversation) error {
 		}
 	}
 	groups := found.Sorted()
-	places := map[dataset.Failure]int{}
+	places := map[dataset.StagedFailure]int{}
 	for i, group := range groups {
-		places[dataset.Failure{Evaluator: group.Evaluator, Tool: group.Tool}] = i
+		places[dataset.StagedFailure{Evaluator: group.Evaluator, Tool: group.Tool}] = i
 	}
 	place := func(f capture.Failed) int {
 		best := len(groups)
 		for _, failure := range f.Failures {
-			best = min(best, places[dataset.Failure{Evaluator: failure.Evaluator, Tool: failure.Tool}])
+			best = min(best, places[dataset.StagedFailure{Evaluator: failure.Evaluator, Tool: failure.Tool}])
 		}
 		return best
 	}
@@ -52,18 +52,18 @@ func (m *monitor) stage(ctx context.Context, talks []*conversation) error {
 	return err
 }
 
-func (m *monitor) failuresOf(a eval.Attempt) (failures []dataset.Failure) {
+func (m *monitor) failuresOf(a eval.Attempt) (failures []dataset.StagedFailure) {
 	for _, e := range m.result.Suite.Evaluators {
 		i := slices.IndexFunc(a.Scores, func(s eval.Score) bool { return s.Evaluator == e.Name && s.Outcome == eval.Fail && !s.Advisory })
 		if i >= 0 {
 			tool := text.Clip(toolOf(e, a.Transcript.Calls()), maxToolName)
-			failures = append(failures, dataset.Failure{Evaluator: e.Name, Tool: tool, Reason: text.Clip(a.Scores[i].Reason, maxReason)})
+			failures = append(failures, dataset.StagedFailure{Evaluator: e.Name, Tool: tool, Reason: text.Clip(a.Scores[i].Reason, maxReason)})
 		}
 	}
 	return failures
 }
 
-// toolOf picks the tool that a failure is grouped under, as dataset.Failure describes.
+// toolOf picks the tool that a failure is grouped under, as dataset.StagedFailure describes.
 func toolOf(e eval.Evaluator, calls []eval.ToolCall) string {
 	forbidden := func(call eval.ToolCall) bool {
 		return e.Type == "forbidden_tools" && slices.ContainsFunc(e.Tools, func(name string) bool { return trace.SameTool(name, call.Name) })

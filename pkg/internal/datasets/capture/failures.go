@@ -17,7 +17,7 @@ type Collector struct{ c *capture }
 type Failed struct {
 	trace.Session
 	Reason   string
-	Failures []dataset.Failure
+	Failures []dataset.StagedFailure
 }
 
 // Collect refuses options that do not suit the dataset.
