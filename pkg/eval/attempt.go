@@ -37,6 +37,8 @@ type Attempt struct {
 	Restarts  int   `json:"restarts,omitempty"`
 	LatencyMS int64 `json:"latency_ms"`
 	Spend     Spend `json:"spend,omitzero"`
+	// RunnerWaitMS is how long the attempt waited for the runner's cores and memory, during its turns and outside them.
+	RunnerWaitMS int64 `json:"runner_wait_ms,omitempty"`
 	// Erased reports that an erasure removed the scenario's id, the transcript and every reason.
 	Erased bool `json:"erased,omitempty"`
 	// Transcript is present only when it was asked for.
@@ -159,6 +161,8 @@ type Exchange struct {
 	Tools          []ToolCall `json:"tools,omitempty"`
 	StartedAt      time.Time  `json:"started_at"`
 	LatencyMS      int64      `json:"latency_ms"`
+	// StalledMS is the part of LatencyMS in which the runner could not read, so the agent may have been that much faster.
+	StalledMS int64 `json:"stalled_ms,omitempty"`
 	// Reasoning is what the caller received besides the answer. Only checks that something is absent read it.
 	Reasoning string `json:"reasoning,omitempty"`
 	// Readings are other ways to take the reply: with its parts joined, or before its reasoning was set apart.

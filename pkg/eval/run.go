@@ -152,6 +152,8 @@ type Summary struct {
 	// SkippedScores counts the scores that are Skipped, and CacheHits those that are Cached.
 	SkippedScores int `json:"skipped_scores,omitempty"`
 	CacheHits     int `json:"cache_hits,omitempty"`
+	// HeldUp counts the attempts that spent a good part of their time waiting for the runner.
+	HeldUp int `json:"held_up,omitempty"`
 	// Tries counts the attempts that needed one try, two and so on. It is nil unless some were retried.
 	Tries []int `json:"tries,omitempty"`
 	// Timeouts counts the replies that did not come in time, in all tries.

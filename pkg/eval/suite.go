@@ -5,9 +5,10 @@ import "evalgate/pkg/dataset"
 
 // Limits on a run.
 const (
-	MaxTrials     = 100
-	MaxAttempts   = 1_000_000
-	MaxSuiteBytes = 100 << 10
+	MaxTrials      = 100
+	MaxAttempts    = 1_000_000
+	MaxSuiteBytes  = 100 << 10
+	MaxConcurrency = 4096
 	// MaxTranscriptBytes keeps any one attempt small enough for an API response.
 	MaxTranscriptBytes = 3 << 20
 )

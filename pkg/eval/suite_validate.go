@@ -18,9 +18,8 @@ import (
 )
 
 const (
-	maxNameLength  = 100
-	maxConcurrency = 10_000
-	maxEvaluators  = 100
+	maxNameLength = 100
+	maxEvaluators = 100
 )
 
 // Validate checks a suite whose defaults are filled in, as after a change to one that ParseSuite returned.
@@ -49,7 +48,7 @@ func (s Suite) problems() []fault.Problem {
 	}
 	v.agent(s.Agent)
 	v.require(s.Trials >= 1 && s.Trials <= MaxTrials, "trials", "is %d; write 1 to %d", s.Trials, MaxTrials)
-	v.require(s.Concurrency >= 1 && s.Concurrency <= maxConcurrency, "concurrency", "is %d; write 1 to %d", s.Concurrency, maxConcurrency)
+	v.require(s.Concurrency >= 1 && s.Concurrency <= MaxConcurrency, "concurrency", "is %d; write 1 to %d", s.Concurrency, MaxConcurrency)
 	v.require(s.Rate >= 0, "rate", "is negative; write the most agent calls a second")
 	v.require(s.Deadline >= 0, "deadline", "is negative; write how long the run may take")
 	v.require(s.Budget >= 0, "budget", "is negative; write the most dollars to spend")

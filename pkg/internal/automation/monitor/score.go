@@ -70,7 +70,7 @@ func (m *monitor) open(ctx context.Context, suite eval.Suite, scenarios []datase
 	if err != nil {
 		return nil, eval.Setup{}, err
 	}
-	h, err := m.Runner.Harnesses.Open(ctx, m.scoring(suite), prepared.State, 1)
+	h, err := m.Runner.Harnesses.Open(ctx, m.scoring(suite), prepared.State)
 	return h, prepared.Setup, err
 }
 

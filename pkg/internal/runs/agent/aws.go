@@ -55,7 +55,7 @@ func sendOnce(ctx context.Context, spec eval.Agent, options Options) (aws.Config
 	if !ok {
 		base = awshttp.NewBuildableClient()
 	}
-	config.HTTPClient = newHTTPClient(base.GetTransport())
+	config.HTTPClient = newTimedClient(base.GetTransport())
 	config.Retryer, config.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
 	return config, nil
 }

@@ -87,7 +87,7 @@ func openWeb(ctx context.Context, spec eval.Agent, options Options, address stri
 	if err != nil {
 		return nil, err
 	}
-	client := newHTTPClient(http.DefaultTransport.(*http.Transport).Clone())
+	client := newTimedClient(http.DefaultTransport.(*http.Transport).Clone())
 	return &web{parsed, credentials, spec.SecretHeader, []int{http.StatusUnauthorized}, client}, nil
 }
 

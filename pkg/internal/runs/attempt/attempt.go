@@ -4,7 +4,6 @@ package attempt
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -12,12 +11,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/deployment"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/load"
+	"evalgate/pkg/internal/kit/pace"
 	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/actor"
@@ -78,8 +78,9 @@ type harness struct {
 	// skipsJudges is the job's SkipJudges.
 	skipsJudges bool
 	// calls and sessions are nil when there is no limit.
-	calls, sessions *rate.Limiter
+	calls, sessions pace.Pacer
 	brake           *brake
+	pulse           load.Pulse
 
 	aws     func(context.Context) (aws.Config, error)
 	mask    secret.Mask
@@ -87,24 +88,19 @@ type harness struct {
 }
 
 // Open implements runner.Harnesses.
-func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawMessage, share float64) (runner.Harness, error) {
-	var prepared state
-	if err := json.Unmarshal(encoded, &prepared); err != nil {
-		return nil, fmt.Errorf("read the run's preparation: %w", err)
+func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawMessage) (runner.Harness, error) {
+	shared, err := commonTo(ctx, job, encoded)
+	if err != nil {
+		return nil, err
 	}
-	h, err := hs.open(ctx, job, prepared, nil, nil)
+	h, err := hs.open(ctx, job, shared.prepared, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	if h.collector != nil && job.Lane != nil {
 		h.collector.Share(*job.Lane)
 	}
-	if job.Suite.Rate > 0 {
-		h.calls = rate.NewLimiter(rate.Limit(job.Suite.Rate*share), 1)
-	}
-	if job.Suite.Agent.Runtime != "" {
-		h.sessions = rate.NewLimiter(rate.Limit(agent.NewSessionsPerSecond*share), 1)
-	}
+	h.calls, h.sessions = shared.calls, shared.sessions
 	return h, nil
 }
 

@@ -9,11 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
@@ -122,8 +121,12 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	turn.Readings = reply.Readings
 	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
 	t.Memory = reply.Memory
-	h.hideSecrets(t) // before a simulated user reads the reply
-	limitSize(t)
+	task := load.From(ctx)
+	task.Process(runner.TranscriptBytes(t), func() {
+		h.hideSecrets(t) // before a simulated user reads the reply
+		limitSize(t)
+	})
+	task.Settle(runner.TranscriptBytes(t))
 	return nil
 }
 
@@ -175,8 +178,7 @@ func (h *harness) offer(ctx context.Context, call agent.Call, turn *eval.Exchang
 	}
 	call.TraceID = agent.NewTraceID(h.collector.Stamp())
 	start := time.Now()
-	reply, err := h.send(ctx, call)
-	turn.StartedAt, turn.LatencyMS = start.UTC(), time.Since(start).Milliseconds()
+	reply, err := h.send(ctx, call, turn)
 	if agent.KindOf(h.suite.Agent).Remote || h.collector != nil {
 		turn.TraceID = call.TraceID
 	}
@@ -186,16 +188,19 @@ func (h *harness) offer(ctx context.Context, call agent.Call, turn *eval.Exchang
 	return reply, h.noteThrottling(start, err)
 }
 
-func (h *harness) send(ctx context.Context, call agent.Call) (agent.Reply, error) {
+func (h *harness) send(ctx context.Context, call agent.Call, turn *eval.Exchange) (agent.Reply, error) {
 	timeout := time.Duration(h.suite.Agent.Timeout)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+	stalled := h.pulse.Watch()
+	ctx, stop := agent.Timed(ctx, agent.KindOf(h.suite.Agent).Remote, timeout)
 	reply, err := h.agent.Send(ctx, call)
 	if late, ok := errors.AsType[*function.TimeoutError](err); ok {
 		err = fmt.Errorf("%w%s", timedOut(timeout), late.Where)
 	} else if err != nil && ctx.Err() != nil {
 		err = timedOut(timeout)
 	}
+	timing := stop()
+	turn.StartedAt, turn.LatencyMS = timing.Start.UTC(), timing.Latency.Milliseconds()
+	turn.StalledMS = min(timing.Doubtful+stalled(), timing.Latency).Milliseconds()
 	return reply, err
 }
 
@@ -206,44 +211,13 @@ func (t timedOut) Error() string {
 	return fmt.Sprintf("the agent's reply was not complete after %s; raise agent.timeout if it needs longer", time.Duration(t))
 }
 
-// await waits for the limiter, which may be nil, or returns runner.ErrLater at once if that would end after lastStart.
-func await(ctx context.Context, limiter *rate.Limiter, lastStart time.Time) error {
-	now := time.Now()
-	late := func(delay time.Duration) bool { return !lastStart.IsZero() && now.Add(delay).After(lastStart) }
-	if late(0) {
-		return runner.ErrLater
-	}
-	if limiter == nil {
-		return ctx.Err()
-	}
-	reservation := limiter.Reserve()
-	if late(reservation.Delay()) {
-		reservation.Cancel()
-		return runner.ErrLater
-	}
-	return retry.Sleep(ctx, reservation.Delay())
-}
-
 // limitSize ends in an error a conversation that has outgrown the limit, and drops the turns that do not fit.
 func limitSize(t *eval.Transcript) {
-	const perRecord, worstEscape = 200, 6
-	size := len(t.Setup) + len(t.State)
-	bound := size
-	for _, turn := range t.Turns {
-		bound += perRecord + len(turn.Input) + len(turn.ActorReasoning) + len(turn.Expected) + len(turn.Output) + len(turn.Reasoning)
-		for _, reading := range turn.Readings {
-			bound += perRecord + len(reading)
-		}
-		for _, passage := range turn.Context {
-			bound += perRecord + len(passage.ID) + len(passage.Text)
-		}
-		for _, call := range turn.Tools {
-			bound += perRecord + len(call.Name) + len(call.Arguments) + len(call.Result)
-		}
-	}
-	if bound*worstEscape < eval.MaxTranscriptBytes {
+	const worstEscape = 6
+	if runner.TranscriptBytes(t)*worstEscape < eval.MaxTranscriptBytes {
 		return
 	}
+	size := len(t.Setup) + len(t.State)
 	for i, turn := range t.Turns {
 		if size += len(jsonval.Encode(turn)); size > eval.MaxTranscriptBytes {
 			t.Turns, t.Stop = t.Turns[:i], eval.StopError

@@ -24,6 +24,11 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err := found.requirePrices(); err != nil {
 		return runner.Preparation{}, err
 	}
+	if !hs.config.Deployed { // a worker holds one lane, which Lambda's limit serves
+		if err := found.requireFiles(); err != nil {
+			return runner.Preparation{}, err
+		}
+	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
 	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}
 	setup.Priced = priced(job.Suite)

@@ -9,6 +9,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/runs/evaluator/registry"
 	"evalgate/pkg/internal/runs/runner"
@@ -46,6 +47,7 @@ func (h *harness) outlastThrottling(ctx context.Context, s dataset.Scenario, t *
 			t.Throttled++
 		}
 		h.startSession(t)
+		load.From(ctx).Settle(0) // those who have a place may be waiting for its room
 	}
 }
 

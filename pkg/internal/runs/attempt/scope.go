@@ -14,11 +14,13 @@ import (
 	"evalgate/pkg/internal/trace"
 )
 
-// scope is what a run holds on this machine from its preparation to its end: interpreters, and a port for spans.
+// scope is what a run holds on this machine from its preparation to its end: interpreters, a port for spans,
+// and what its lanes have in common.
 type scope struct {
 	mutex     sync.Mutex
 	functions *function.Host
 	receiver  *receiver
+	common    *common
 }
 
 type scopeKey struct{}

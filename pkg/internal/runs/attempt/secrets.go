@@ -10,6 +10,7 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -91,11 +92,16 @@ func (h *harness) learnSecrets(ctx context.Context) {
 // scoreAsSent scores with one evaluator. Where secrets were masked, checks and the user's own functions decide on
 // the reply as it was sent, so that a leak still fails. Models never see a secret.
 func (h *harness) scoreAsSent(ctx context.Context, e registry.Compiled, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+	if len(on.Transcript.Masked) > 0 {
+		h.learnSecrets(ctx)
+	}
+	if !e.Calls() {
+		defer load.From(ctx).TakeCore()()
+	}
 	found := on.Transcript.Masked
 	if len(found) == 0 || e.Needs.Judge || e.Spec.Type == judge.AgentCore {
 		return e.Score(ctx, on)
 	}
-	h.learnSecrets(ctx)
 	_, known := h.mask.Reveal("", found)
 	asSent := on
 	asSent.Transcript = rewriteReplies(on.Transcript, func(text string) string {

@@ -8,6 +8,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/runs/verdict"
 	"evalgate/pkg/internal/store"
 	"evalgate/pkg/internal/trace"
@@ -23,7 +24,11 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 	var running sync.WaitGroup
 	defer running.Wait()
 	items, claims := w.inSequence(), claims{worker: w, ready: resumed}
-	for claims.remain() && w.takeSlot(ctx) {
+	for claims.remain() {
+		task, err := load.ProcessRoom().Begin(ctx)
+		if err != nil || !w.takeSlot(ctx) {
+			break
+		}
 		if !w.awaitRoomForSession(ctx) {
 			w.freeSlot()
 			break
@@ -47,14 +52,16 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 		w.sessions.Add(1)
 		running.Go(func() {
 			defer w.freeSlot()
-			o, ok := w.attempt(ctx, scenario, p)
+			o, ok := w.attempt(load.With(ctx, task), scenario, p)
 			if o.result != nil {
 				w.sessions.Add(-1)
 			}
-			if ok {
-				w.lookout.saw(o)
-				out.add(o)
+			if !ok {
+				task.Leave(0)
+				return
 			}
+			w.lookout.saw(o)
+			out.add(o, task)
 		})
 	}
 	claims.await()
@@ -95,7 +102,12 @@ func (w *worker) scenario(ctx context.Context, items *items, number int) (datase
 // attempt takes an attempt as far as it can go now. ok is false if there is nothing to record: the attempt is
 // in the checkpoint, or was cut off and stays open.
 func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o outcome, ok bool) {
+	task := load.From(ctx)
 	if w.parent != nil && p.Transcript.SessionID == "" {
+		// The size of the parent's transcript is not known until it has been read.
+		if task.Grow(ctx, eval.MaxTranscriptBytes) != nil {
+			return o, false
+		}
 		kept, err := w.inherit(ctx, s, &p)
 		if err != nil {
 			w.stop(err)
@@ -105,6 +117,7 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 			return outcome{result: kept}, true
 		}
 	}
+	task.Settle(TranscriptBytes(&p.Transcript))
 	if p.Shared != nil {
 		return w.score(ctx, s, p)
 	}
@@ -153,7 +166,11 @@ func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outco
 	}
 	a := eval.Attempt{Scores: w.settle(scores, p), BrokeOff: p.Transcript.Error}
 	a.Outcome, a.Reason = verdict.DecideAttempt(a)
-	return w.finished(s, p, a), true
+	task := load.From(ctx)
+	a.RunnerWaitMS = task.Waited().Milliseconds()
+	var o outcome
+	task.Process(TranscriptBytes(&p.Transcript), func() { o = w.finished(s, p, a) })
+	return o, true
 }
 
 // fatal stops the run for the harness's error, unless that only echoes a stop.
@@ -174,9 +191,12 @@ func (w *worker) finished(s dataset.Scenario, p parked, a eval.Attempt) outcome 
 	a.Restarts, a.Spend = p.Restarts, p.Transcript.Spend.Plus(p.Judged)
 	a.Retries, a.EarlierTimeoutsMS = p.Retries, p.EarlierTimeoutsMS
 	a.TimedOut, a.LatencyMS = p.Transcript.TimedOutMS > 0, p.Transcript.TimedOutMS
+	var stalled int64
 	for _, turn := range p.Transcript.Turns {
 		a.LatencyMS += turn.LatencyMS
+		stalled += turn.StalledMS
 	}
+	a.RunnerWaitMS = max(a.RunnerWaitMS, stalled) // the two overlap
 	return done(result{a, p.Shared, p.Expected}, p.Transcript)
 }
 

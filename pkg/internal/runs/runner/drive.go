@@ -25,7 +25,7 @@ func (r *Runner) Drive(ctx context.Context, ref Ref) error {
 		lanes, err = r.Plan(ctx, ref)
 		return err
 	})
-	group, lanesCtx := errgroup.WithContext(ctx)
+	group, lanesCtx := errgroup.WithContext(sharingPlan(ctx))
 	for lane := range lanes {
 		group.Go(func() error { return r.driveLane(lanesCtx, Task{ref, lane}) })
 	}

@@ -34,6 +34,8 @@ type Job struct {
 	Dry bool
 	// Lane is where the lanes of a run share what they find in the logs. It is set only for Open.
 	Lane *trace.Lane
+	// Lanes is how many the run has, if Lane is set.
+	Lanes int
 }
 
 // Candidate is one scenario of the dataset, and whether the run's filter keeps it.
@@ -58,8 +60,8 @@ type Harnesses interface {
 	// Prepare reads all of scenarios, once, and tries the models, without calling the agent.
 	// An Invalid error refuses the run; any other stops it.
 	Prepare(ctx context.Context, job Job, scenarios iter.Seq2[Candidate, error]) (Preparation, error)
-	// Open returns the harness for one invocation of one lane, which has this share (0 to 1) of any rate limit.
-	Open(ctx context.Context, job Job, state json.RawMessage, share float64) (Harness, error)
+	// Open returns the harness for one invocation of one lane.
+	Open(ctx context.Context, job Job, state json.RawMessage) (Harness, error)
 }
 
 // Harness holds and scores conversations. It is safe for concurrent use.

@@ -37,8 +37,8 @@ type lookout struct {
 }
 
 // openShuffled sets a worker up for a run that may stop early.
-func (w *worker) openShuffled(ctx context.Context, s *shuffle) error {
-	w.sequence = s.sequence(w.rec.Run)
+func (w *worker) openShuffled(ctx context.Context, p *plan) error {
+	w.sequence = p.sequence
 	if w.parent != nil { // its results are asked for in random order
 		w.parent.parts.room = len(w.parent.rec.Parts)
 	}
@@ -49,7 +49,7 @@ func (w *worker) openShuffled(ctx context.Context, s *shuffle) error {
 	l := &lookout{worker: w, stored: doc, horizon: doc.Value, moved: make(chan struct{})}
 	l.horizon.Places = max(l.horizon.Places, w.placesAhead(0))
 	if w.task.Lane == 0 && l.horizon.Settled == nil {
-		l.referee, err = w.newReferee(ctx, s.Inherited)
+		l.referee, err = w.newReferee(ctx, p.Shuffle.Inherited)
 	}
 	w.lookout = l
 	return err

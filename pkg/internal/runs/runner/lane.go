@@ -25,8 +25,9 @@ type laneState struct {
 	// Queue has attempts known not to be in a session, and Open those that may be, with their restarts so far.
 	Queue map[int]int `json:"queue,omitempty"`
 	Open  map[int]int `json:"open,omitempty"`
-	// Checkpoint is a list of parked conversations that are between turns.
-	Checkpoint *store.Object `json:"checkpoint,omitempty"`
+	// Checkpoint is a list of parked conversations that are between turns. A long one goes on in CheckpointRest.
+	Checkpoint     *store.Object  `json:"checkpoint,omitempty"`
+	CheckpointRest []store.Object `json:"checkpoint_rest,omitempty"`
 	// Waiting counts the parked conversations that have ended and are not scored yet.
 	Waiting int `json:"waiting,omitempty"`
 	// Records numbers the lane's segment and waiting records.
@@ -88,10 +89,8 @@ func newRecord[T any](t Task, s *laneState, kind string, value T) store.Write {
 // take acquires the lane and consumes its checkpoint, so that no conversation in it can be continued twice.
 // What the last worker left open restarts.
 func (l *lane) take(ctx context.Context) (resumed []parked, err error) {
-	if checkpoint := l.doc.Value.Checkpoint; checkpoint != nil {
-		if resumed, err = store.GetObject[[]parked](ctx, l.runner.Store, *checkpoint); err != nil {
-			return nil, err
-		}
+	if resumed, err = l.getCheckpoint(ctx); err != nil {
+		return nil, err
 	}
 	return resumed, l.commit(ctx, func(s *laneState) []store.Write {
 		for number, restarts := range s.Open {
@@ -101,7 +100,7 @@ func (l *lane) take(ctx context.Context) (resumed []parked, err error) {
 		for _, p := range resumed {
 			s.Open[p.Number] = p.Restarts
 		}
-		s.Epoch, s.Checkpoint = s.Epoch+1, nil
+		s.Epoch, s.Checkpoint, s.CheckpointRest = s.Epoch+1, nil, nil
 		return nil
 	})
 }

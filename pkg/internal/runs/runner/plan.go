@@ -17,10 +17,7 @@ import (
 )
 
 // Attempts are dealt round-robin into lanes, each of which is one worker with up to laneSlots conversations.
-const (
-	laneSlots = 64
-	maxLanes  = 64
-)
+const laneSlots = 64
 
 // plan is what the lanes need to know.
 type plan struct {
@@ -29,6 +26,8 @@ type plan struct {
 	State     json.RawMessage `json:"state,omitempty"`
 	// Shuffle is nil unless the run may stop early.
 	Shuffle *shuffle `json:"shuffle,omitempty"`
+	// sequence is Shuffle's, and is set by planOf.
+	sequence *verdict.Sequence
 }
 
 // survey is one pass over a run's dataset.
@@ -86,7 +85,7 @@ func (r *Runner) Plan(ctx context.Context, ref Ref) (lanes int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	stored, err := store.PutObject(ctx, r.Store, ref.folder(), plan{s.positions, prepared.State, shuffled})
+	stored, err := store.PutObject(ctx, r.Store, ref.folder(), plan{Positions: s.positions, State: prepared.State, Shuffle: shuffled})
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/store"
 )
 
@@ -24,6 +25,8 @@ type outcome struct {
 	number int
 	// encoded is the result's new transcript, if it has one, or the parked attempt.
 	encoded json.RawMessage
+	// task, unless nil, has the room for encoded until that is stored.
+	task *load.Task
 }
 
 func done(r result, t eval.Transcript) outcome {
@@ -58,8 +61,12 @@ func (w *worker) newRecorder(ctx context.Context) recorder {
 		defer close(r.closed)
 		for first := range r.outcomes {
 			// After a failure the group's attempts are still open, and restart.
-			if err := w.record(ctx, r.gather(first, w.runner.Pace.Flush), nil); err != nil {
+			group := r.gather(first, w.runner.Pace.Flush)
+			if err := w.record(ctx, group, nil); err != nil {
 				w.stop(err)
+			}
+			for _, o := range group {
+				o.task.Leave(0)
 			}
 		}
 	}()
@@ -82,7 +89,11 @@ func (r recorder) gather(first outcome, patience time.Duration) []outcome {
 	return group
 }
 
-func (r recorder) add(o outcome) { r.outcomes <- o }
+func (r recorder) add(o outcome, task *load.Task) {
+	o.task = task
+	task.Leave(len(o.encoded))
+	r.outcomes <- o
+}
 
 // close returns when everything that was added has been stored.
 func (r recorder) close() {

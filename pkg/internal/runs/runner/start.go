@@ -146,9 +146,6 @@ func (r *Runner) launch(ctx context.Context, t catalog.Target, request []byte, d
 
 // admit refuses a suite that may not run here. It returns the order with the suite as admitted, and gives rec its baseline.
 func (r *Runner) admit(ctx context.Context, d dataset.Dataset, rec *record, o order) (_ order, err error) {
-	if o.Suite.Concurrency > maxLanes*laneSlots {
-		return o, fault.New(fault.Invalid, "concurrency is %d; lower it to the limit of %d", o.Suite.Concurrency, maxLanes*laneSlots)
-	}
 	if o.Suite, err = r.Harnesses.Admit(d.Project, o.Suite); err != nil {
 		return o, err
 	}

@@ -93,7 +93,7 @@ func (w *worker) open(ctx context.Context) (err error) {
 	if w.order, err = r.order(ctx, rec); err != nil {
 		return err
 	}
-	p, err := store.GetObject[plan](ctx, r.Store, *rec.Plan)
+	p, err := r.planOf(ctx, rec)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func (w *worker) open(ctx context.Context) (err error) {
 		}
 	}
 	if p.Shuffle != nil && !w.order.Rescore {
-		if err := w.openShuffled(ctx, p.Shuffle); err != nil {
+		if err := w.openShuffled(ctx, p); err != nil {
 			return err
 		}
 	}
@@ -118,14 +118,15 @@ func (w *worker) open(ctx context.Context) (err error) {
 	}
 	job := r.job(rec, w.order, snapshot.Version.Layout)
 	job.Lane = &trace.Lane{Store: r.Store, Key: runsKey(w.task.UID, w.task.work("looks")), Number: w.task.Lane}
-	w.harness, err = r.Harnesses.Open(ctx, job, p.State, w.share())
+	job.Lanes = rec.Lanes
+	w.harness, err = r.Harnesses.Open(ctx, job, p.State)
 	return err
 }
 
 // shareOf deals a count round-robin, and returns what this lane gets.
 func (w *worker) shareOf(count int) int { return (count + w.rec.Lanes - 1 - w.task.Lane) / w.rec.Lanes }
 
-// share is the lane's part of the run's rate and budget.
+// share is the lane's part of the run's budget.
 func (w *worker) share() float64 { return float64(w.attempts) / float64(w.rec.Run.Attempts) }
 
 func (w *worker) work(ctx context.Context) (Step, error) {
@@ -238,15 +239,11 @@ func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
 			w.checkpoint = append(w.checkpoint, p)
 		}
 	}
-	var checkpoint *store.Object
-	if len(w.checkpoint) > 0 {
-		object, err := putPersistently(ctx, w.lane, w.checkpoint)
-		if err != nil {
-			return Step{}, err
-		}
-		checkpoint = &object
+	checkpoint, rest, err := w.putCheckpoint(ctx, w.checkpoint)
+	if err != nil {
+		return Step{}, err
 	}
-	err := w.commit(ctx, func(s *laneState) []store.Write {
+	err = w.commit(ctx, func(s *laneState) []store.Write {
 		for _, p := range unbegun {
 			s.Queue[p.Number] = p.Restarts
 			delete(s.Open, p.Number)
@@ -258,7 +255,8 @@ func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
 		if s.Idle++; w.progressed.Load() {
 			s.Idle = 0
 		}
-		s.Checkpoint, s.Lease, s.Cost = checkpoint, time.Time{}, w.cost
+		s.Checkpoint, s.CheckpointRest = checkpoint, rest
+		s.Lease, s.Cost = time.Time{}, w.cost
 		allBegun := s.unclaimed(w.attempts) == 0 || w.lookout.settled()
 		s.Done = allBegun && len(s.Open)+len(w.checkpoint)+s.Waiting == 0
 		return nil

@@ -92,6 +92,9 @@ func (t *Tally) addHistory(a eval.Attempt) {
 	s.Unfinished--
 	s.Spend = s.Spend.Plus(a.Spend)
 	s.Restarts += a.Restarts
+	if heldUp(a) {
+		s.HeldUp++
+	}
 	s.Timeouts += len(a.EarlierTimeoutsMS)
 	if a.TimedOut {
 		s.Timeouts++

@@ -164,7 +164,7 @@ func (*slowAgent) Prepare(_ context.Context, _ runner.Job, scenarios iter.Seq2[r
 	return p, err
 }
 
-func (a *slowAgent) Open(context.Context, runner.Job, json.RawMessage, float64) (runner.Harness, error) {
+func (a *slowAgent) Open(context.Context, runner.Job, json.RawMessage) (runner.Harness, error) {
 	return a, nil
 }
 

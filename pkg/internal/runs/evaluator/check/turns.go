@@ -62,6 +62,11 @@ func Latency(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c, limit := &check{Evaluator: spec}, time.Duration(spec.Max)
 	c.eachTurn(eval.AllTurns, func(on evaluator.Subject, turn int) eval.Score {
 		took := time.Duration(on.Transcript.Turns[turn].LatencyMS) * time.Millisecond
+		stalled := time.Duration(on.Transcript.Turns[turn].StalledMS) * time.Millisecond
+		if took > limit && took-stalled <= limit {
+			return undecided("the reply took %s, but the runner was too busy to read for %s of that, so it may have come within %s; "+
+				"lower concurrency, and run the suite again", took, stalled, limit)
+		}
 		return decided(took <= limit, "the reply took %s, and the limit is %s", took, limit)
 	})
 	return timed{c, spec}, nil
