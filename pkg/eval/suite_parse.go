@@ -111,7 +111,8 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fault.New(fault.Invalid, "the suite is not valid YAML: %s; indent with spaces, and put patterns and {{placeholders}} in 'single quotes'", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fault.New(fault.Invalid, "the suite is not valid YAML: %s; indent with spaces, and put patterns and {{placeholders}} in 'single quotes', "+
+				"and likewise text inside {…} that has a comma or a question mark", strings.TrimPrefix(err.Error(), "yaml: "))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, refuseSuite([]fault.Problem{{Line: document.Line, Message: "a second document starts here; keep one suite in a file"}})

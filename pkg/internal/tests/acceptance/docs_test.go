@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
+
 	lt "evalgate/pkg/internal/local/localtest"
 	"evalgate/pkg/internal/tests/testenv"
 )
@@ -57,6 +59,16 @@ func TestTheDocsOtherCommandsExist(t *testing.T) {
 				if !strings.Contains(string(help), name[1]+" ") {
 					t.Errorf("%s: no flag %s: %s", filepath.Base(path), name[1], match[0])
 				}
+			}
+		}
+	}
+}
+
+func TestTheDocsSettingsAreValidYAML(t *testing.T) {
+	for path, text := range pages(t) {
+		for _, block := range blocks(text, "yaml") {
+			if err := yaml.Unmarshal([]byte(block), &yaml.Node{}); err != nil {
+				t.Errorf("%s: %v\n%s", filepath.Base(path), err, block)
 			}
 		}
 	}
