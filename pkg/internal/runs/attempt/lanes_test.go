@@ -25,7 +25,7 @@ func TestSixtyFourLanesShareTheirQueriesAndEachGetsItsOwnSpans(t *testing.T) {
 		logs.Put("aws/spans", time.Now(), turn.Unified(tracetest.Strands)...)
 		say(w, "done")
 	}
-	r := d.eval(0, "agent: {url: '"+d.agent.url+"', traces: {log_groups: [aws/spans], wait: 60s}}", "concurrency: 4096")
+	r := d.eval(0, "agent: {url: '"+d.agent.url+"', traces: {log_groups: [aws/spans], wait: 15s}}", "concurrency: 4096")
 	equal(t, "tally", r.Tally, eval.Tally{Passed: lanes})
 	if used := logs.Usage(); used.Throttled > 0 || used.Queries >= lanes {
 		t.Errorf("the lanes used %+v", used)
