@@ -13,12 +13,25 @@ import { isMainThread, Worker, workerData } from "node:worker_threads";
 /** @typedef {Record<string, unknown> & {default?: Record<string, unknown>}} Module */
 
 /**
- * Refuses or converts what JSON.stringify would silently write as null or {}.
- * @param {string} _key
+ * Reports an object whose JSON would not show what it holds: an error, a stream, or one with only hidden fields, as a Response is.
+ * @param {object} value
+ * @returns {boolean}
+ */
+function hidesItsContent(value) {
+  if (value instanceof Error || Symbol.asyncIterator in value) return true;
+  const prototype = Reflect.getPrototypeOf(value);
+  const isLiteral = prototype === null || (Reflect.getPrototypeOf(prototype) === null && !(Symbol.iterator in value));
+  return !isLiteral && !Array.isArray(value) && Object.keys(value).length === 0;
+}
+
+/**
+ * Refuses or converts what JSON.stringify would silently write as null, {} or a list of bytes.
+ * @this {Record<string, unknown>}
+ * @param {string} key
  * @param {unknown} value
  * @returns {unknown}
  */
-function plain(_key, value) {
+function plain(key, value) {
   if (typeof value === "number" && !Number.isFinite(value)) {
     throw new TypeError(`the result holds ${String(value)}, which is not JSON`);
   }
@@ -26,7 +39,13 @@ function plain(_key, value) {
     throw new TypeError("the result holds a promise or a function, which is not JSON");
   }
   if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set ? [...value] : value;
+  if (value instanceof Set) return [...value];
+  // A Buffer has been through its toJSON by now, so it is known only in its parent.
+  if (this[key] instanceof Uint8Array) throw new TypeError("the result holds bytes, which are not JSON; decode them");
+  if (typeof value === "object" && value !== null && hidesItsContent(value)) {
+    throw new TypeError(`the result holds ${inspect(value, { depth: -1 }).split("\n", 1).join()}, which is not JSON; read it into text or plain objects`);
+  }
+  return value;
 }
 
 /**

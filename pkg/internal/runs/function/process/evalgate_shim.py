@@ -77,7 +77,7 @@ def plain(value: object) -> object:
 
 
 def users_frames(frames: list[traceback.FrameSummary]) -> str:
-    plumbing = (__file__, os.path.dirname(asyncio.__file__), "<frozen importlib")
+    plumbing = (__file__, os.path.dirname(asyncio.__file__), os.path.dirname(json.__file__), "<frozen importlib")
     kept = [frame for frame in frames if not frame.filename.startswith(plumbing)]
     return "".join(["Traceback (most recent call last):\n", *traceback.format_list(kept)]) if kept else ""
 
