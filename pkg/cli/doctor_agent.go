@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/local"
 	"evalgate/pkg/internal/runs/agent"
@@ -36,11 +38,24 @@ func (f agentFlags) discover(ctx context.Context) (agent.Discovery, error) {
 		err = agent.Validate(suite.Agent)
 	}
 	if err != nil {
-		return agent.Discovery{}, fmt.Errorf("--agent: %w", err)
+		return agent.Discovery{}, inFlags(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(suite.Agent.Timeout))
 	defer cancel()
 	return agent.Discover(ctx, given, agent.Options{AWS: local.AWSConfig()})
+}
+
+// inFlags words a mistake in the suite that discover made up as one in the flag that the user gave.
+func inFlags(err error) error {
+	flags := map[string]string{"agent.url": "--agent", "agent.secret": "--secret", "agent.secret_header": "--secret-header"}
+	if refused, ok := errors.AsType[*fault.Error](err); ok {
+		for _, problem := range refused.Problems {
+			if flag, known := flags[problem.Field]; known {
+				return fault.New(fault.Invalid, "%s %s", flag, problem.Message)
+			}
+		}
+	}
+	return fmt.Errorf("--agent: %w", err)
 }
 
 func (a *app) doctorAgent(ctx context.Context, flags agentFlags) error {
@@ -100,7 +115,11 @@ func agentBlock(spec eval.Agent) string {
 	write("url", quoted(spec.URL))
 	write("protocol", spec.Protocol)
 	if request, _ := jsonval.Members(json.RawMessage(spec.Request)); len(request) > 0 {
-		write("request", fmt.Sprintf("{%s: %s}", request[0].Name, request[0].Value))
+		var members []string
+		for _, member := range request {
+			members = append(members, fmt.Sprintf("%s: %s", member.Name, member.Value))
+		}
+		write("request", "{"+strings.Join(members, ", ")+"}")
 	}
 	write("response", spec.Response)
 	write("tools", spec.Tools)

@@ -64,8 +64,8 @@ type finder struct {
 func (f *finder) Send(ctx context.Context, via wire.Transport, turn wire.Turn) (Reply, error) {
 	seen, err := protocol.Discover(ctx, via, turn)
 	settings := f.spec
-	if seen.MessageKey != "" {
-		settings.Request = eval.JSON(jsonval.Object{{Name: seen.MessageKey, Value: jsonval.Quote("{{input}}")}}.JSON())
+	if seen.Request != nil {
+		settings.Request = eval.JSON(seen.Request.JSON())
 	}
 	switch {
 	case seen.Protocol != "":

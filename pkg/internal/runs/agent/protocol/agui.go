@@ -59,7 +59,7 @@ func writeAGUIPart(p part) aguiPart {
 
 func marksAGUI(members jsonval.Object) bool {
 	kind := textAt(members, "type")
-	demands := string(wire.First(members, "detail", "error", "loc")) // the refusal of another request
+	demands := demandsOf(members) // the refusal of another request
 	return slices.Contains([]string{"RUN_STARTED", "RUN_FINISHED", "RUN_ERROR"}, kind) ||
 		strings.HasPrefix(kind, "TEXT_MESSAGE_") || strings.HasPrefix(kind, "TOOL_CALL_") ||
 		strings.Contains(demands, "threadId") && (members.Get("loc") != nil || strings.Contains(demands, "runId"))

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/agent/wire"
@@ -19,8 +18,8 @@ type Discovery struct {
 	// Protocol is empty if the agent speaks none that is known. Unknown is then its reply, if one came.
 	Protocol string
 	Unknown  Kept
-	// MessageKey is where such an agent wants the message, if that is not "prompt".
-	MessageKey string
+	// Request is the agent.request that such an agent needs, if {prompt} is not enough.
+	Request jsonval.Object
 	// Choices, if they have a Key, are for agent.request to name. The first was tried.
 	Choices Choices
 	Reply   wire.Reply
@@ -41,9 +40,9 @@ func Discover(ctx context.Context, via wire.Transport, turn wire.Turn) (Discover
 		// A strict agent refuses keys that it does not know.
 		discovery, err = ask(ctx, via, turn, jsonval.Object{{Name: "prompt", Value: turn.Input}}.JSON())
 	}
-	if key := demandedKey(err); key != "" && discovery.Protocol == "" {
-		discovery, err = ask(ctx, via, turn, jsonval.Object{{Name: key, Value: turn.Input}}.JSON())
-		discovery.MessageKey = key
+	if template, filled := demandedRequest(err, turn); template != nil && discovery.Protocol == "" {
+		discovery, err = ask(ctx, via, turn, filled.JSON())
+		discovery.Request = template
 	}
 	if !turnedAway(err) {
 		return discovery, err
@@ -69,26 +68,6 @@ func Discover(ctx context.Context, via wire.Transport, turn wire.Turn) (Discover
 		}
 	}
 	return Discovery{}, err
-}
-
-// usualMessageKeys are where agents of no protocol take the user's message.
-var usualMessageKeys = []string{"message", "input", "query", "question", "text", "user_input", "input_text", "content"}
-
-// demandedKey returns the usual key that a refusal says is missing, in the words of FastAPI, or "".
-func demandedKey(err error) string {
-	refused, isStatus := errors.AsType[*wire.StatusError](err)
-	if !isStatus || refused.Status != http.StatusUnprocessableEntity {
-		return ""
-	}
-	refusal, _ := decode[struct {
-		Detail []struct{ Loc []json.RawMessage }
-	}](refused.Body)
-	for _, problem := range refusal.Detail {
-		if path := problem.Loc; len(path) == 2 && slices.Contains(usualMessageKeys, jsonval.Text(path[1])) {
-			return jsonval.Text(path[1])
-		}
-	}
-	return ""
 }
 
 // errNotRPC stands for a JSON-RPC server's refusal of a request that is not JSON-RPC, which comes with status 200.
