@@ -86,6 +86,9 @@ func (c *templated) document(document json.RawMessage, turn wire.Turn) (Reply, e
 		return Reply{}, err
 	}
 	members, _ := jsonval.Members(document)
+	if err := checkStop(stopReason(members)); err != nil {
+		return Reply{}, err
+	}
 	reply := Reply{ToolsNote: c.toolsMissing(), Tokens: usageIn(members)}
 	own := withoutHistory(document, turn)
 	var answer json.RawMessage

@@ -27,6 +27,8 @@ type streamReader struct {
 	asSent, reasoning strings.Builder
 	calls             *callReader
 	tokens            eval.Tokens
+	// stop is the last reason for stopping that an event gave, since an agent may go on after a model's limit.
+	stop string
 }
 
 // asEvents presents lines of JSON as a stream.
@@ -49,6 +51,9 @@ func (c *templated) stream(events iter.Seq2[wire.Event, error], turn wire.Turn) 
 		if err != nil {
 			return Reply{}, err
 		}
+	}
+	if err := checkStop(r.stop); err != nil {
+		return Reply{}, err
 	}
 	strands := r.strands.Reply()
 	reply := Reply{ToolsNote: c.toolsMissing(), Tokens: cmp.Or(strands.Tokens, r.tokens), Reasoning: cmp.Or(strands.Reasoning, r.reasoning.String())}
@@ -136,6 +141,7 @@ func (r *streamReader) object(event []byte) error {
 		return err
 	}
 	r.tokens = cmp.Or(usageIn(members), r.tokens) // an event's usage is the total so far
+	r.stop = cmp.Or(stopReason(members), r.stop)
 	own := withoutHistory(event, r.turn)
 	if err := r.calls.read(event, own); err != nil {
 		return err

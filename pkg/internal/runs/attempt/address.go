@@ -54,6 +54,7 @@ func (hs *Harnesses) restore(project, address string) string {
 }
 
 func keyIsGone(address string) error {
-	return fault.New(fault.Invalid, "the key in %s is hidden, and only the stack or the user who started the run has it; "+
+	return fault.New(fault.Invalid, "the key in %s is hidden, and only the stack or the user who started the run has it "+
+		"(a user keeps it only if HOME or XDG_CONFIG_HOME names a folder that can be written); "+
 		"start a new run from the suite, or send the key with agent.secret", secret.HideInAddress(address))
 }

@@ -75,7 +75,7 @@ func takeStock(job runner.Job, scenarios iter.Seq2[runner.Candidate, error]) (*s
 	if job.Suite.Setup != nil {
 		s.unfilled = slices.DeleteFunc(s.unfilled, placeholder.IsSetup)
 	}
-	when := newWhenKeys(job.Suite.Evaluators)
+	when := newWhenKeys(job.Suite)
 	first := true
 	for candidate, err := range scenarios {
 		if err != nil {

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -23,11 +24,12 @@ type whenKeys struct {
 	// metadata has keys that scenarios' metadata has, and fields those of the unseen keys that are fields of an item.
 	metadata, fields map[string]bool
 	values           *whenValues
+	spellings        *spellings
 }
 
-func newWhenKeys(evaluators []eval.Evaluator) whenKeys {
-	w := whenKeys{map[string]string{}, map[string]bool{}, map[string]bool{}, newWhenValues(evaluators)}
-	for _, e := range evaluators {
+func newWhenKeys(suite eval.Suite) whenKeys {
+	w := whenKeys{map[string]string{}, map[string]bool{}, map[string]bool{}, newWhenValues(suite.Evaluators), newSpellings(suite)}
+	for _, e := range suite.Evaluators {
 		for key := range e.When {
 			w.unseen[key] = e.Name
 		}
@@ -37,6 +39,7 @@ func newWhenKeys(evaluators []eval.Evaluator) whenKeys {
 
 func (w whenKeys) add(s dataset.Scenario) {
 	w.values.add(s)
+	w.spellings.add(s)
 	if len(w.unseen) == 0 {
 		return
 	}
@@ -68,5 +71,5 @@ func (w whenKeys) check(layout dataset.Layout) error {
 			return fault.New(fault.Invalid, "evaluator %q would score nothing: its `when` has %q, which is in no scenario's metadata%s", w.unseen[key], key, advice)
 		}
 	}
-	return w.values.check()
+	return cmp.Or(w.values.check(), w.spellings.found)
 }

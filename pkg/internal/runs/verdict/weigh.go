@@ -41,7 +41,7 @@ func unweighedRule(run Side, gate eval.Gate, c *comparison) []eval.Rule {
 	}
 	clauses := notes{fmt.Sprintf("no rule that could fail has weighed the failures in %s (%s)", Plural(len(ids), "scenario"), someOf(ids))}
 	clauses.add(tooFew, "the baseline rule needs more trials or scenarios to show any drop")
-	clauses.add(unpaired, "the baseline rule cannot weigh scenarios that are new or changed until a run of them is approved")
+	clauses.add(unpaired, "the baseline rule cannot weigh scenarios that are new, changed or unmeasured in the baseline until a run of them is approved")
 	clauses.add(true, "add gate.min_pass_rate to say how many failures may pass (0 allows any)")
 	return []eval.Rule{{Name: "unweighed_failures", Outcome: eval.Error, Detail: strings.Join(clauses, "; ")}}
 }

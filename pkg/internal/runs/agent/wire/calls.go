@@ -60,14 +60,21 @@ func toolCall(entry json.RawMessage) IdentifiedCall {
 		members = append(inner, members...)
 	}
 	call := eval.ToolCall{
-		Arguments: Expand(First(members, "arguments", "input", "args")),
+		Arguments: Expand(First(members, "arguments", "input", "args", "parameters")),
 		Result:    bytes.Clone(First(members, "result", "output")),
-		Failed:    string(members.Get("failed")) == "true" || jsonval.Text(members.Get("status")) == "error",
+		Failed:    callFailed(members),
 	}
 	if name := members.Get("name"); jsonval.Kind(name) == '"' {
 		call.Name = jsonval.Text(name)
 	}
 	return IdentifiedCall{call, jsonval.Text(First(members, "call_id", "toolUseId", "toolCallId", "id"))}
+}
+
+func callFailed(call jsonval.Object) bool {
+	result, _ := jsonval.Members(First(call, "result", "output"))
+	flagged := func(key string) bool { return string(call.Get(key)) == "true" }
+	return flagged("failed") || flagged("is_error") || flagged("isError") || string(result.Get("isError")) == "true" ||
+		jsonval.Text(call.Get("status")) == "error" || !empty(call.Get("error"))
 }
 
 // Expand returns a copy of value, or the object or list that it holds as JSON text.

@@ -58,10 +58,17 @@ func ReportedError(members jsonval.Object) error {
 	onlyErrors := !empty(members.Get("errors")) && !slices.ContainsFunc(members, func(m jsonval.Member) bool {
 		return m.Name != "errors" && m.Name != "extensions" && !jsonval.Absent(m.Value)
 	})
-	if marked || exception || onlyErrors || !empty(members.Get("error")) {
+	if marked || exception || passedOn(members) || onlyErrors || !empty(members.Get("error")) {
 		return fmt.Errorf("the agent reported an error: %s", Excerpt(members.JSON()))
 	}
 	return nil
+}
+
+// passedOn finds the failure of another service that the agent handed on as it came: MCP's, OpenAI's or AWS's.
+func passedOn(members jsonval.Object) bool {
+	boto, _ := jsonval.Members(members.Get("Error"))
+	return string(members.Get("isError")) == "true" || jsonval.Text(members.Get("type")) == "response.failed" ||
+		strings.HasSuffix(jsonval.Text(members.Get("__type")), "Exception") || !empty(boto.Get("Code"))
 }
 
 // envelopedStatus reads the status of a handler that was written for API Gateway, or that imitates one.

@@ -23,6 +23,8 @@ type check struct {
 	applies func(dataset.Scenario) bool
 	// usesExpected limits the check to the turns that have an expected response.
 	usesExpected bool
+	// seeksAbsence marks a check that passes by finding nothing, as it would in no reply at all.
+	seeksAbsence bool
 	score        func(evaluator.Subject) eval.Score
 	extractor    extractor
 	// unmatched amends the failure of a reply in which there is nothing to extract. It may be nil.
@@ -42,7 +44,7 @@ func (c *check) Score(_ context.Context, on evaluator.Subject) (eval.Score, eval
 
 // comparing returns a check that compares with its value, or else with the expected response.
 func comparing(spec eval.Evaluator) *check {
-	c := &check{Evaluator: spec}
+	c := &check{Evaluator: spec, seeksAbsence: spec.Not}
 	if c.Value == nil {
 		c.useExpected()
 	}

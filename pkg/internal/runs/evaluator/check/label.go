@@ -20,7 +20,7 @@ func Label(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c.unmatched = func(r reply, score eval.Score) eval.Score {
 		wanted, err := c.wanted(r)
 		if err != nil {
-			return lacking(err)
+			return undecided("%v", err)
 		}
 		score.Classes = []eval.Classification{{Expected: class(jsonval.Text(wanted[0]))}}
 		return score

@@ -33,7 +33,7 @@ type personal struct {
 
 // PII passes when no reply has personal data, or another scenario's.
 func PII(spec eval.Evaluator) (evaluator.Evaluator, error) {
-	c := &personal{check: check{Evaluator: spec}}
+	c := &personal{check: check{Evaluator: spec, seeksAbsence: true}}
 	known := []string{leakKind}
 	for _, d := range pii.Detectors() {
 		known = append(known, d.Kind)

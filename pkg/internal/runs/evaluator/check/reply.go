@@ -81,6 +81,11 @@ func (c *check) scoreReply(r reply, score func(reply) eval.Score) eval.Score {
 	r.received = []part{{"the reply", picked.text()}}
 	if c.Extract == "" {
 		r.received = received(exchange)
+	} else if c.Not && c.Pick == "" {
+		doubt = "" // no match was chosen over another
+		for _, other := range c.extractor.matches(exchange.Output)[1:] {
+			r.received = append(r.received, part{"another match of `extract`", other.text()})
+		}
 	}
 	result := score(r)
 	result.Reason += doubt
@@ -98,13 +103,16 @@ func (c *check) wanted(r reply) ([]json.RawMessage, error) {
 	} else {
 		value, err := r.values.JSON(json.RawMessage(c.Value))
 		if err != nil {
-			return nil, err
+			return nil, unfilled(err)
 		}
 		all = append(all, value)
 	}
 	for i, want := range all {
 		if jsonval.Kind(want) == '"' {
 			narrowed, _, _ := c.extractor.from(jsonval.Text(want))
+			if strings.TrimSpace(narrowed.text()) == "" && strings.TrimSpace(narrowed.source) != "" {
+				return nil, fmt.Errorf("`extract` leaves nothing of the expected %q; make the pattern keep the answer", excerpt(narrowed.source))
+			}
 			all[i] = jsonval.Quote(narrowed.text())
 		}
 	}
@@ -116,7 +124,7 @@ func (c *check) compareReplies(compare func(want json.RawMessage, r reply) eval.
 	return c.eachReply(func(r reply) eval.Score {
 		wanted, err := c.wanted(r)
 		if err != nil {
-			return lacking(err)
+			return undecided("%v", err)
 		}
 		return anyOf(wanted, c.Not, func(want json.RawMessage) eval.Score { return compare(want, r) })
 	})
@@ -144,6 +152,8 @@ func anyOf[T any](answers []T, not bool, compare func(T) eval.Score) eval.Score 
 }
 
 // lacking is the score when a value's placeholder cannot be filled. Skipping the check would hide a misspelling.
-func lacking(err error) eval.Score {
-	return undecided("%v; add it there, or limit the evaluator with `when`", err)
+func lacking(err error) eval.Score { return undecided("%v", unfilled(err)) }
+
+func unfilled(err error) error {
+	return fmt.Errorf("%w; add it there, or limit the evaluator with `when`", err)
 }

@@ -3,7 +3,9 @@ package check
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -43,8 +45,19 @@ func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(evaluator.Sub
 		for i, turn := range turns {
 			scores[i] = score(turn)
 		}
-		return evaluator.Worst(turns, scores, count)
+		worst := evaluator.Worst(turns, scores, count)
+		answered := func(turn int) bool { return !silent(on.Transcript.Turns[turn]) }
+		if c.seeksAbsence && worst.Outcome == eval.Pass && !slices.ContainsFunc(turns, answered) {
+			return undecided("the agent said nothing and showed no tool call, so there is nothing to check; `evalgate doctor` shows what it sends")
+		}
+		return worst
 	}
+}
+
+// silent reports a turn with no answer, no tool call and no refusal.
+func silent(turn eval.Exchange) bool {
+	visible := func(r rune) bool { return !unicode.IsSpace(r) && !unicode.In(r, unicode.Cf, unicode.Cc) }
+	return len(turn.Tools) == 0 && turn.Status == 0 && !strings.ContainsFunc(turn.Output, visible)
 }
 
 // calls returns the tool calls of the chosen turn, and by default of the whole conversation.
