@@ -102,6 +102,5 @@ func (f *function) serveRoutes() {
 	f.writeBlobs("data/", "media/", "staged/", "runs/", "tmp/")
 	f.deleteBlobs("data/", "staged/", "tmp/") // what a refused write stored, reviewed batches and used uploads
 	f.driveRuns()
-	f.settings.JobsFunction = *f.e.jobs.lambda.FunctionName()
-	f.allow([]string{"lambda:InvokeFunction"}, *f.e.jobs.lambda.FunctionArn())
+	f.startJobs()
 }

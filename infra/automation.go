@@ -91,12 +91,7 @@ func (f *function) bind(project string, clearances []string) {
 	e, role := f.e, *f.role.RoleArn()
 	f.settings.Binding = deployment.Binding{Project: project, Caller: role}
 	f.settings.Projects = map[string]deployment.Project{project: e.props.Projects[project]}
-	f.settings.Rules = slices.Clone(e.props.Rules)
-	for i, rule := range f.settings.Rules {
-		if slices.Contains(clearances, rule.Tag) {
-			f.settings.Rules[i].Roles = append(slices.Clone(rule.Roles), role)
-		}
-	}
+	f.settings.Rules = admitting(e.props.Rules, role, clearances)
 	f.readTables(e.drafts, e.versions)
 	f.writeTables(e.runs)
 	f.writeBlobs("runs/")
@@ -163,6 +158,7 @@ func (p Props) validateAutomation() error {
 		at := fmt.Sprintf("schedules[%d]", i)
 		r.starter(at, "schedule", s.Project, s.Dataset, s.Name)
 		r.accept(at, s.Validate())
+		r.monitorSource(at, s)
 	}
 	for i, rule := range p.EventRules {
 		at := fmt.Sprintf("eventRules[%d]", i)

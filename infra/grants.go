@@ -112,7 +112,7 @@ func (f *function) callModels(p deployment.Project) {
 	}
 	invoke := []string{"bedrock:InvokeModel"}
 	// AgentCore calls a custom evaluator's model with the rights of whoever asked it to evaluate.
-	if f == f.e.worker && slices.ContainsFunc(p.Evaluators, isCustomEvaluator) {
+	if (f == f.e.worker || f == f.e.jobs) && slices.ContainsFunc(p.Evaluators, isCustomEvaluator) {
 		invoke = append(invoke, "bedrock:InvokeModelWithResponseStream")
 	}
 	foundation := func(region, id string) string {

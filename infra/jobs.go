@@ -5,7 +5,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 )
 
-// addJobs adds the function that does what outlasts a request: imports, exports, erasures, backups, the sweep and reconciliation.
+// addJobs adds the function that does what outlasts a request: imports, exports, monitors, erasures, backups, the sweep and reconciliation.
 func (e *Evalgate) addJobs() (err error) {
 	spec := functionSpec{program: "jobs", diskMB: 10240, timeoutSeconds: 900, async: true}
 	if e.jobs, err = e.newFunction("Jobs", spec); err != nil {
@@ -19,6 +19,7 @@ func (e *Evalgate) addJobs() (err error) {
 	j.shredBlobs("data/", "media/", "staged/", "runs/", "tmp/")
 	j.driveRuns()
 	e.eachProject(j.callModels)
+	e.eachProject(j.scoreForMonitors)
 	e.eachTarget(j.readTraces)
 
 	e.addTask("Sweep", "sweep", &awsevents.RuleProps{Schedule: awsevents.Schedule_Rate(days(1))})
@@ -30,6 +31,12 @@ func (e *Evalgate) addJobs() (err error) {
 		Detail:     &map[string]any{"stateMachineArn": []string{*e.machine.StateMachineArn()}, "status": []string{"FAILED", "TIMED_OUT", "ABORTED"}},
 	}})
 	return nil
+}
+
+// startJobs lets f hand work to the jobs function.
+func (f *function) startJobs() {
+	f.settings.JobsFunction = *f.e.jobs.lambda.FunctionName()
+	f.allow([]string{"lambda:InvokeFunction"}, *f.e.jobs.lambda.FunctionArn())
 }
 
 // addTask adds a rule that gives the jobs function a task.

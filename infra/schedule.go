@@ -76,6 +76,7 @@ func (e *Evalgate) addTriggers() error {
 		e.automation.triggers[project] = f
 		f.lambda.Node().DefaultChild().(awslambda.CfnFunction).SetFunctionName(new(scheduler.TriggerName(project)))
 		f.bind(project, e.props.TriggerClearances[project])
+		f.startMonitors(project)
 		f.putEvents()
 		f.publishMessages()
 		grant("lambda:InvokeFunction", f.lambda.FunctionArn())

@@ -20,7 +20,7 @@ type Automation struct {
 	Topic string `json:"topic,omitempty"`
 
 	Scheduler Scheduler `json:"scheduler,omitzero"`
-	// Schedules are those that the stack owns, by project, for the api function to list.
+	// Schedules are those that the stack owns, by project, for the api function to list. A trigger has those that monitor.
 	Schedules map[string][]eval.Schedule `json:"schedules,omitempty"`
 	Binding   Binding                    `json:"binding,omitzero"`
 }
@@ -93,8 +93,6 @@ type Firing struct {
 	Suite   string `json:"suite,omitempty"`
 	Version string `json:"version,omitempty"`
 	Agent   string `json:"agent,omitempty"`
-	// Monitor is that of a schedule which the stack owns.
-	Monitor *eval.ScheduledMonitor `json:"monitor,omitempty"`
 
 	// Schedule fired for Time. One that was made through the API has the Key of its record, which says what to run and as whom.
 	Schedule string `json:"schedule,omitempty"`
@@ -112,7 +110,7 @@ func (f Firing) ScheduleInput() string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false) // or Scheduler would not see the placeholder
-	_ = encoder.Encode(f)        // it holds only strings and numbers
+	_ = encoder.Encode(f)        // it holds only strings
 	return strings.TrimSpace(text.String())
 }
 

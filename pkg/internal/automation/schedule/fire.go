@@ -85,7 +85,11 @@ func (s *Service) read(ctx context.Context, binding deployment.Binding, d deploy
 		return f, fault.New(fault.Invalid, `a trigger's input needs "event", or "schedule" and a "time" that has come; see docs/guide/schedules.md`)
 	}
 	due := f.due.UTC().Format(time.RFC3339)
-	f.monitor = d.Monitor
+	for _, owned := range s.InStack[binding.Project] {
+		if owned.Dataset == d.Dataset && owned.Name == d.Schedule && owned.Monitor != nil {
+			f.request, f.monitor = eval.Request{Saved: owned.Suite}, owned.Monitor
+		}
+	}
 	if d.Key != "" {
 		doc, err := s.entry(ctx, f.target, d.Schedule)
 		if err != nil {
