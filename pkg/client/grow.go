@@ -31,11 +31,16 @@ func (c *Client) CaptureFiles(ctx context.Context, name string, files []SpanFile
 	if err := c.uploadSpans(ctx, name, files, &request.Files, options...); err != nil {
 		return dataset.Staging{}, err
 	}
-	staging, err := runJob[dataset.Staging](ctx, c, post("edit", name, "/captures", request), options...)
+	staging, err := c.CaptureUploaded(ctx, name, request, options...)
 	for _, upload := range request.Files { // which are not masked
 		c.discardAfter(ctx, err, name, upload.File)
 	}
 	return staging, err
+}
+
+// CaptureUploaded is CaptureFiles for files that were sent to an UploadLink. They stay until DiscardFile, or for a day.
+func (c *Client) CaptureUploaded(ctx context.Context, name string, capture dataset.FileCapture, options ...CallOption) (dataset.Staging, error) {
+	return runJob[dataset.Staging](ctx, c, post("edit", name, "/captures", capture), options...)
 }
 
 // CaptureRun stages a run's attempts as predefined scenarios or rows. The run may be another dataset's:

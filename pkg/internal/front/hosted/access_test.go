@@ -65,6 +65,7 @@ var roleFor = map[string]string{
 	"POST settings": "editor", "POST upload": "editor", "POST import": "editor", "POST restore": "editor", "POST review": "editor",
 	"POST capture": "editor", "POST publish": "publisher", "POST destroy": "admin", "POST export": "any",
 	"POST runs": "runner", "POST cancel": "runner", "POST resume": "runner", "POST retry": "runner", "POST rescore": "runner",
+	"POST capture-file": "editor", "POST monitor-file": "editor", "POST synthesize": "editor", "POST capture-logs": "admin", "POST monitor-logs": "admin",
 	"POST suite": "approver", "POST suite/delete": "approver", "POST approve": "approver", "POST overrule": "approver", "POST withdraw": "approver",
 }
 

@@ -27,6 +27,7 @@ func (v *visit) Notice() string {
 		"overruled": "Your verdict is recorded. It counts when the run is scored again.",
 		"withdrawn": "The overrule is withdrawn.",
 		"accept":    "The items were added to the draft.", "discard": "The items were discarded.",
+		"staged": "The items are staged, and wait below.", "some staged": "The items are staged, without those that were unusable.",
 		"captured": "The conversation is now in the draft, with personal data masked. Say here what should have happened.",
 	}[v.Form.Get("done")]
 }

@@ -76,7 +76,8 @@ func (t *trend) plot() {
 		p.Mark = plotLeft + float64(i)*step
 		p.X, p.Y, p.Low, p.High = p.Mark+step/2, height(p.Run.PassRate), height(p.Run.Interval[0]), height(p.Run.Interval[1])
 		p.Dated = i%every == every/2
-		if i == 0 || p.Run.Version != t.Points[i-1].Run.Version || p.Run.Digest != t.Points[i-1].Run.Digest {
+		changed := i == 0 || p.Run.Version != t.Points[i-1].Run.Version || p.Run.Digest != t.Points[i-1].Run.Digest
+		if changed && p.Run.Monitor == nil {
 			if p.Version = "draft"; p.Run.Version > 0 {
 				p.Version = fmt.Sprintf("v%d", p.Run.Version)
 			}

@@ -75,8 +75,8 @@ func TestAPageOffersOnlyWhatThePersonMayDo(t *testing.T) {
 		return pattern
 	}
 	for action, offered := range map[string]string{
-		"read": "export", "edit": "capture columns delete edit export new restore review settings upload", "publish": "export publish",
-		"run": "export rescore runs", "approve": "approve delete export overrule suite", "admin": "destroy export",
+		"read": "export", "edit": "capture capture-file columns delete edit export monitor-file new restore review settings synthesize upload", "publish": "export publish",
+		"run": "export rescore runs", "approve": "approve delete export overrule suite", "admin": "capture-logs destroy export monitor-logs",
 	} {
 		h.signIn("read", action)
 		var posts []string

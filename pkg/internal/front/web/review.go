@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"iter"
 	"slices"
 
 	"evalgate/pkg/dataset"
@@ -25,7 +26,11 @@ func listStaged(v *visit) error {
 	if err := v.load(); err != nil {
 		return err
 	}
-	staged, more, err := take(v.client.Staged(v.ctx, v.Name, v.word("batch")), v.offset(), pageSize)
+	staged, more, err := take(v.stagedInGroup(), v.offset(), pageSize)
+	if err != nil {
+		return err
+	}
+	groups, err := v.client.StagedGroups(v.ctx, v.Name)
 	if err != nil {
 		return err
 	}
@@ -44,8 +49,22 @@ func listStaged(v *visit) error {
 	return v.render("review", "review", "Review", struct {
 		Headings []heading
 		Items    []candidate
+		Groups   []dataset.FailureGroup
 		Pager    pager
-	}{shown.Headings, candidates, v.pager(v.Base()+"/review", len(staged), 0, more)})
+	}{shown.Headings, candidates, groups, v.pager(v.Base()+"/review", len(staged), 0, more)})
+}
+
+// stagedInGroup yields the staged items, or if the address names an evaluator those that failed it with the tool named.
+func (v *visit) stagedInGroup() iter.Seq2[dataset.Staged, error] {
+	evaluator, tool := v.Form.Get("evaluator"), v.Form.Get("tool")
+	inGroup := func(f dataset.StagedFailure) bool { return f.Evaluator == evaluator && f.Tool == tool }
+	return func(yield func(dataset.Staged, error) bool) {
+		for item, err := range v.client.Staged(v.ctx, v.Name, v.word("batch")) {
+			if wanted := err != nil || evaluator == "" || slices.ContainsFunc(item.Provenance.Failures, inGroup); wanted && !yield(item, err) {
+				return
+			}
+		}
+	}
 }
 
 func reviewStaged(v *visit) error {

@@ -55,7 +55,8 @@ func listRuns(v *visit) error {
 		Versions  []dataset.Version
 		Live      bool
 	}{
-		runs, baselines, trends(runs), v.pager(v.Base()+"/runs", len(runs), 0, more),
+		runs, baselines, trends(slices.DeleteFunc(slices.Clone(runs), func(r eval.Run) bool { return r.Monitor != nil })),
+		v.pager(v.Base()+"/runs", len(runs), 0, more),
 		suites, v.Typed("saved", lastSaved(suites)), sharedBaselines(suites), versions,
 		slices.ContainsFunc(runs, func(r eval.Run) bool { return r.Status == eval.Running }),
 	})

@@ -77,6 +77,13 @@ func routes() []route {
 		{"POST " + inDataset + "/suite/delete", "approve", deleteSuite},
 		{"GET " + inDataset + "/review", "read", listStaged},
 		{"POST " + inDataset + "/review", "edit", reviewStaged},
+		{"GET " + inDataset + "/grow", "read", showGrowth},
+		{"POST " + inDataset + "/capture-file", "edit", captureFile},
+		{"POST " + inDataset + "/capture-logs", "admin", captureLogs},
+		{"POST " + inDataset + "/synthesize", "edit", synthesize},
+		{"GET " + inDataset + "/monitor", "read", showMonitor},
+		{"POST " + inDataset + "/monitor-file", "edit", monitorFile},
+		{"POST " + inDataset + "/monitor-logs", "admin", monitorLogs},
 
 		{"GET " + inRun, "read", showRun},
 		{"POST " + inRun + "/cancel", "run", cancelRun},

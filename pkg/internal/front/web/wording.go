@@ -30,7 +30,7 @@ var places = map[string]string{
 	"suite put": "“Save a new suite”", "run list": "the Runs tab", "run cancel": "“Cancel”", "run resume": "“Resume”",
 	"run retry": "“Retry the errors”", "run rescore": "“Score again”", "run approve": "“Approve as baseline”",
 	"item": "the Items tab", "column": "the Columns tab", "staged": "the Review tab", "suite": "the Runs tab", "run": "the run's page",
-	"media": "the item's form", "eval": "“Start a run”", "doctor": "“Test the connection”",
+	"monitor": "the Monitor tab", "capture": "“Capture or synthesize”", "media": "the item's form", "eval": "“Start a run”", "doctor": "“Test the connection”",
 }
 
 // labelOf words advice with the console's own controls. What it has none for is named, and left to those who can do it.
