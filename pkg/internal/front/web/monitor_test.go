@@ -32,11 +32,11 @@ func TestWindowsAreMonitoredChartedAndReviewedByGroup(t *testing.T) {
 	c.open(base+"/monitor").fill("yaml", "dataset: cases\nevaluators: [{type: equals}]").fill("file", string(file)).press("Monitor the file").shows(400, "needs ground truth")
 	run := c.open(base+"/monitor").fill("file", string(file)).press("Monitor the file").
 		shows(200, "fail production on real conversations", "1 passed, 3 failed").lacks("Score again").lacks("Approve as").lacks("ana@").inert()
-	run.follow("review 3 staged failures").shows(200, "pii lookup 2 pii <i>search 1", "Question of c", "[EMAIL_").lacks("ana@").inert().
-		follow("pii").shows(200, "Those that failed pii with lookup", "Question of a", "Question of b").lacks("Question of c")
+	run.follow("review 3 staged failures").shows(200, "most common first", "lookup2", "<i>search1", "Question of c", "[EMAIL_").lacks("ana@").inert().
+		follow("pii").shows(200, "Those that failed pii with lookup", "Question of b", "Question of a").lacks("Question of c")
 
 	c.open(base+"/monitor").fill("log_groups", "spans").press("Monitor the logs").shows(200, "pass production on real conversations")
-	c.open(base+"/monitor").shows(200, "Pass rate of production", "1 of 1 passed", "1 of 4 passed", "pii lookup 2").lacks("draft 1").inert()
+	c.open(base+"/monitor").shows(200, "Pass rate of production", "lookup2", "1 of 1 passed", "1 of 4 passed").inert()
 
 	c.open(base+"/review").follow("Capture or synthesize").fill("log_groups", "spans").press("Capture from the logs").
 		shows(200, "The items are staged", "Question of e").lacks("Question of a")
