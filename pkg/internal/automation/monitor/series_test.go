@@ -112,6 +112,23 @@ func TestAScheduleScoresEachWindowOnceAndMakesUpForOneThatFailed(t *testing.T) {
 	}
 }
 
+func TestTheStacksOwnScheduleMonitorsWhatItsSettingsSay(t *testing.T) {
+	s, logs := gatetest.NewStack(t), &cloudwatchtest.Logs{}
+	jobs := withLogs(t, s, logs)
+	logs.Put("spans", noon, greetings(1)[0].Unified(tracetest.Strands)...)
+	s.Must("suite", "put", s.File("production.yaml", "dataset: support\nevaluators: [{type: pii}]"))
+	spec := eval.ScheduleSpec{Name: "hourly", Suite: "production", Monitor: &eval.ScheduledMonitor{LogSource: eval.LogSource{LogGroups: []string{"spans"}}}}
+	s.Schedules.InStack = map[string][]eval.Schedule{"default": {{ScheduleSpec: spec, Dataset: "support", InStack: true}}}
+	firing := deployment.Firing{Dataset: "support", Suite: "release", Schedule: "hourly", Time: "2025-03-01T13:00:00Z"}
+	if err := s.Schedules.Fire(t.Context(), deployment.Binding{Project: "default", Caller: gatetest.Privacy}, firing); err != nil {
+		t.Fatal(err)
+	}
+	jobs.Wait()
+	if run := s.Runs()[0]; run.Suite != "production" || run.Passed != 1 || run.Author != gatetest.Privacy {
+		t.Errorf("got %+v", run)
+	}
+}
+
 func TestTheRightToRunDoesNotScheduleAMonitor(t *testing.T) {
 	s := gatetest.NewStack(t)
 	body := `{"name":"m","suite":"release","rate":"1 hour","monitor":{"log_groups":["spans"]}}`
