@@ -17,6 +17,10 @@ type uploadRequest struct {
 	Size int64 `json:"size" doc:"In bytes"`
 }
 
+type discardedFile struct {
+	File string `json:"file"`
+}
+
 // describeResult adds a job's result to the OpenAPI document, where no route would.
 func describeResult[T any](s *server) {
 	s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
@@ -49,8 +53,8 @@ func (s *server) fileRoutes() {
 		func(ctx context.Context, in *struct {
 			OnDataset
 			File string `path:"file"`
-		}) (struct{}, error) {
-			return struct{}{}, s.Jobs.Discard(ctx, in.target(), in.File)
+		}) (discardedFile, error) {
+			return discardedFile{in.File}, s.Jobs.Discard(ctx, in.target(), in.File)
 		})
 	if _, direct := s.Config.Store.Blobs.(store.Linker); !direct {
 		s.stream("PUT "+edit.path("/files/{file}/content"), s.upload)
