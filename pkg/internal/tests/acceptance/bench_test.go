@@ -26,7 +26,7 @@ import (
 )
 
 // samples collects whole-process measurements, and reports their medians.
-type samples struct{ seconds, megabytes []float64 }
+type samples struct{ seconds, cpuSeconds, megabytes []float64 }
 
 // measure runs a command under GNU time, because Linux would charge a direct child with this process's memory.
 func (m *samples) measure(s shell, cmd *exec.Cmd) []byte {
@@ -40,6 +40,7 @@ func (m *samples) measure(s shell, cmd *exec.Cmd) []byte {
 	start := time.Now()
 	out := lt.Must(run(cmd))(s)
 	m.seconds = append(m.seconds, time.Since(start).Seconds())
+	m.cpuSeconds = append(m.cpuSeconds, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	m.megabytes = append(m.megabytes, lt.Must(strconv.ParseFloat(strings.TrimSpace(string(lt.Must(os.ReadFile(report))(s))), 64))(s)/1024)
 	return out
 }
@@ -49,6 +50,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 func (m *samples) report(b *testing.B, prefix string) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(m.seconds), prefix+"s")
+	b.ReportMetric(median(m.cpuSeconds), prefix+"cpu-s")
 	b.ReportMetric(median(m.megabytes), prefix+"MB")
 }
 
