@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -15,7 +16,6 @@ var (
 	// reasoningType matches the type of a block or event of reasoning, such as thinking, reasoning-delta or REASONING_MESSAGE_CONTENT.
 	reasoningType = regexp.MustCompile(`(?i)^(response\.)?(reasoning|thinking)`)
 	reasoningKey  = regexp.MustCompile(`(?i)\.(reasoning|reasoning_?content|reasoningText|thinking)(\.text)?$`)
-	reasoningWord = regexp.MustCompile(`(?i)reasoning|thinking|thought`)
 
 	errEndsInReasoning = errors.New("the reply ends inside its reasoning, before any answer; raise the agent's limit on tokens")
 )
@@ -82,10 +82,16 @@ func splitReasoning(text string) (answer string, thoughts []string, closed bool)
 	return strings.TrimSpace(kept.String()), thoughts, open == ""
 }
 
+// mentionsReasoning sees every byte of every reply, for which a regular expression is too slow.
+func mentionsReasoning(document []byte) bool {
+	lower := bytes.ToLower(document)
+	return bytes.Contains(lower, []byte("reasoning")) || bytes.Contains(lower, []byte("thinking")) || bytes.Contains(lower, []byte("thought"))
+}
+
 // takeReasoning returns a document or event with its blocks of reasoning emptied, and their text. The text also has
 // the values of keys such as reasoning_content, which stay where they are.
 func takeReasoning(document json.RawMessage) (rest json.RawMessage, reasoning string) {
-	if !reasoningWord.Match(document) {
+	if !mentionsReasoning(document) {
 		return document, ""
 	}
 	var text strings.Builder

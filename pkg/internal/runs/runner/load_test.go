@@ -41,7 +41,6 @@ func TestSixteenLanesKeepOneRate(t *testing.T) {
 	const attempts, rate = 16, 5
 	for name, drive := range map[string]func(*testing.T, *lt.Home, eval.Request) eval.Run{"local": driveHere, "stack": workAllLanes} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			h, agent := lt.Open(t, stepwise), lt.NewAgent(t, answersOK)
 			h.Publish(t, "d", lt.Scenarios(attempts))
 			run := drive(t, h, agent.Suite("concurrency: 1024\nrate: 5"))
