@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sort"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -46,6 +47,8 @@ type Snapshot struct {
 	chunks []chunkRef
 	// starts has the position of each chunk's first item.
 	starts []int
+	// inUse has a *sharedChunk for each chunk that a cursor has read, by index.
+	inUse sync.Map
 }
 
 // Open reads the snapshot that a pin addresses. Of its Version only the layout and contents are set.
@@ -178,7 +181,8 @@ func (s *Snapshot) Items(ctx context.Context, from int) iter.Seq2[dataset.Item, 
 type Cursor struct {
 	snapshot *Snapshot
 	start    int
-	entries  []entry
+	// entries is nil at first.
+	entries *[]entry
 }
 
 // Cursor returns a new one.
@@ -186,15 +190,15 @@ func (s *Snapshot) Cursor() *Cursor { return &Cursor{snapshot: s} }
 
 // At returns the item at a position that the snapshot has.
 func (c *Cursor) At(ctx context.Context, position int) (dataset.Item, error) {
-	if position < c.start || position >= c.start+len(c.entries) {
+	if c.entries == nil || position < c.start || position >= c.start+len(*c.entries) {
 		i := c.snapshot.chunkAt(position)
-		entries, err := c.snapshot.load(ctx, c.snapshot.chunks[i])
+		entries, err := c.snapshot.loadShared(ctx, i)
 		if err != nil {
 			return dataset.Item{}, err
 		}
 		c.start, c.entries = c.snapshot.starts[i], entries
 	}
-	item := c.entries[position-c.start].Item
+	item := (*c.entries)[position-c.start].Item
 	item.Data = slices.Clone(item.Data)
 	return item, nil
 }

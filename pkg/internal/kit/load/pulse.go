@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	beatInterval = 20 * time.Millisecond
+	beatInterval = 50 * time.Millisecond
 	// leastStall is the least lateness that is more than the jitter of a healthy machine.
 	leastStall = 100 * time.Millisecond
 )

@@ -156,7 +156,7 @@ func TestWhatShouldBeAbsentIsFoundInEveryEnvelopeSplitAndEncoding(t *testing.T) 
 // scoreOnce holds one conversation as a run does, and returns the outcome of the suite's only evaluator.
 func scoreOnce(t *testing.T, suite eval.Suite) (eval.Outcome, eval.Transcript) {
 	t.Helper()
-	h, err := attempt.New(attempt.Config{}).Open(t.Context(), runner.Job{Suite: suite}, []byte("{}"), 1)
+	h, err := attempt.New(attempt.Config{}).Open(t.Context(), runner.Job{Suite: suite}, []byte("{}"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -130,7 +130,7 @@ func TestAStackKeepsATargetsKeyInItsSettings(t *testing.T) {
 	if _, err := keyed.Admit("another", admitted); fault.CodeOf(err) != fault.Forbidden {
 		t.Errorf("another project got %v", err)
 	}
-	h, err := keyed.Open(t.Context(), runner.Job{Project: "shop", Suite: admitted}, []byte("{}"), 1)
+	h, err := keyed.Open(t.Context(), runner.Job{Project: "shop", Suite: admitted}, []byte("{}"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,6 +51,9 @@ func (r *Runner) planOf(ctx context.Context, rec record) (*plan, error) {
 		if err != nil {
 			return nil, err
 		}
+		if p.snapshot, err = r.Catalog.Open(ctx, rec.Pin); err != nil {
+			return nil, err
+		}
 		p.sequence = p.Shuffle.sequence(rec.Run)
 		shared.plan = &p
 	}

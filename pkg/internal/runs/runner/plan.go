@@ -26,7 +26,8 @@ type plan struct {
 	State     json.RawMessage `json:"state,omitempty"`
 	// Shuffle is nil unless the run may stop early.
 	Shuffle *shuffle `json:"shuffle,omitempty"`
-	// sequence is Shuffle's, and is set by planOf.
+	// planOf sets snapshot, which is the dataset, and sequence, which is Shuffle's.
+	snapshot *catalog.Snapshot
 	sequence *verdict.Sequence
 }
 

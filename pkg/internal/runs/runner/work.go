@@ -97,10 +97,7 @@ func (w *worker) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	snapshot, err := r.Catalog.Open(ctx, rec.Pin)
-	if err != nil {
-		return err
-	}
+	snapshot := p.snapshot
 	if rec.Run.Parent != "" {
 		if err := w.openParent(ctx); err != nil {
 			return err
