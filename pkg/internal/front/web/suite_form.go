@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/runs/agent/protocol"
@@ -40,6 +41,11 @@ var agentSettings = []setting{
 	{"secret", "Secret", "Optional. Where the token is kept, such as env:AGENT_TOKEN; never the token itself.", textField},
 }
 
+var columnSettings = []setting{
+	{"input", "Column with the question", "What the agent is asked. Left empty, it is the column named input, or one that holds a conversation.", choiceField},
+	{"reference_output", "Column with the expected answer", "What its answer is checked against. Left empty, it is the column named reference_output.", choiceField},
+}
+
 var evaluatorSettings = []setting{
 	{"value", "Value", "Text, or a scenario's own, such as {{metadata.price}}. If it is empty, a check of the answer uses the expected response.", textField},
 	{"rubric", "Rubric", "What a good answer does, in plain words.", textField},
@@ -67,7 +73,7 @@ var gateSettings = []setting{
 // tickValues has what a tick means, where that is not true.
 var tickValues = map[string]string{"gate.baseline": eval.Approved, "stop": string(eval.StopEarly)}
 
-// suiteForm has controls for the agent, the evaluators and the gate. Its sections are nil if the YAML cannot be read.
+// suiteForm has controls for the agent, a table's columns, the evaluators and the gate. Its sections are nil if the YAML cannot be read.
 type suiteForm struct {
 	form
 	yaml yamlDocument
@@ -75,7 +81,7 @@ type suiteForm struct {
 	Types []string
 }
 
-func newSuiteForm(text string) *suiteForm {
+func newSuiteForm(text string, layout dataset.Layout) *suiteForm {
 	document, ok := readYAML(text)
 	f := &suiteForm{yaml: document}
 	f.Types = slices.DeleteFunc(eval.EvaluatorTypes(), func(name string) bool { return name == "code" }) // a saved suite has no files
@@ -83,6 +89,7 @@ func newSuiteForm(text string) *suiteForm {
 		return f
 	}
 	f.agent(at("agent"))
+	f.columns(at("columns"), layout)
 	f.evaluators(at("evaluators"))
 	f.section("Models", "Needed only for evaluators that a model judges, and for simulated users.").add(slices.Concat(
 		f.controls(at("judge"), setting{"model", "Judge's model", "", textField}),
@@ -121,6 +128,31 @@ func (f *suiteForm) agent(p place) {
 		return !eval.AgentKind(chosen.key).Takes(s.key) && f.shown(p.key(s.key)) == ""
 	})
 	s.add(slices.Concat([]*field{kind}, f.controls(p, used...), f.controls(p, offered...))...)
+}
+
+// columns offers a table's columns for the roles that most suites need.
+func (f *suiteForm) columns(p place, layout dataset.Layout) {
+	if len(layout.Columns) == 0 {
+		return
+	}
+	s := f.section("Columns", "How a row of the table becomes a test.")
+	s.path = "columns"
+	fields := f.controls(p, columnSettings...)
+	for _, c := range fields {
+		c.Choices = []string{""}
+		for _, column := range layout.Columns {
+			c.Choices = append(c.Choices, column.Name)
+		}
+		if !slices.Contains(c.Choices, c.Text) { // a path, a heading, or a column that only a version has
+			c.Choices = append(c.Choices, c.Text)
+		}
+	}
+	s.add(fields...)
+	if named, editable := f.yaml.find(p); named == nil && editable {
+		if _, err := dataset.NewScenarioReader(layout, dataset.Roles{}); err != nil {
+			s.Help = "Choose the column with the question: this table cannot be run without it."
+		}
+	}
 }
 
 func (f *suiteForm) evaluators(p place) {
@@ -203,7 +235,7 @@ func (c *field) node(v *visit) (value *yaml.Node, changed bool) {
 // If none was, the text is not touched. drawn is the text that the controls were drawn from.
 func applySuiteForm(v *visit, drawn string) (string, error) {
 	typed := withLineEnds(v.text("yaml"), drawn)
-	before, after := newSuiteForm(drawn), newSuiteForm(typed)
+	before, after := newSuiteForm(drawn, v.Dataset.Layout), newSuiteForm(typed, v.Dataset.Layout)
 	var lost []fault.Problem
 	touched := false
 	for _, c := range before.fields {

@@ -77,7 +77,7 @@ func drawSuite(v *visit, page suitePage) error {
 	if err != nil {
 		return err
 	}
-	page.suiteForm, page.State, page.Warnings = newSuiteForm(page.YAML), string(jsonval.Encode(page.suiteEdit)), sharedBaselines(suites)
+	page.suiteForm, page.State, page.Warnings = newSuiteForm(page.YAML, v.Dataset.Layout), string(jsonval.Encode(page.suiteEdit)), sharedBaselines(suites)
 	if v.Error != nil {
 		v.Error = v.Error.Worded(labelOf)
 		v.Error.Problems = page.locate(v.Error.Problems)

@@ -82,6 +82,11 @@ func previewImport(v *visit) error {
 	if err != nil {
 		v.explainRefusal(err, &result)
 	}
+	exists := false
+	if err != nil && v.Form.Has("create") { // as when Back is pressed after the import
+		_, missing := v.client.Dataset(v.ctx, v.Name)
+		exists = missing == nil
+	}
 	settings := maps.Clone(v.Form)
 	for _, name := range []string{"task", "once", "revision", "skip_invalid", "sheets"} {
 		settings.Del(name)
@@ -90,10 +95,10 @@ func previewImport(v *visit) error {
 	result.Notes = importNotes(result)
 	return v.render("import", "files", "Import "+v.word("filename"), struct {
 		dataset.ImportResult
-		Ready, Switched bool
-		Grid            grid
-		Action          string
-	}{result, err == nil, switched, v.grid(result.Layout, result.Preview), v.Base() + "/import?" + settings.Encode()})
+		Ready, Switched, Exists bool
+		Grid                    grid
+		Action                  string
+	}{result, err == nil, switched, exists, v.grid(result.Layout, result.Preview), v.Base() + "/import?" + settings.Encode()})
 }
 
 func (v *visit) dryRun() (dataset.ImportResult, error) {

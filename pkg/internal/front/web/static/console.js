@@ -75,7 +75,9 @@ document.addEventListener("click", ({target}) => { if (target.matches(".pager a"
 
 document.addEventListener("change", ({target}) => {
   if (target.matches("[data-all]")) all("[name=pick][type=checkbox]", target.form).forEach((box) => { box.checked = target.checked; });
-  if (target.form?.matches("[data-eager]")) target.form.requestSubmit();
+  // Text is also changed by a press on its form's next control. Sending the form now would lose that click.
+  if (target.type === "text" && target.form?.matches("[data-eager]:active")) target.form.toggleAttribute("data-stale", true);
+  else if (target.form?.matches("[data-eager]")) target.form.requestSubmit();
   if (target.matches("[data-redraw]")) target.form.requestSubmit(target.form.elements.refresh);
   remember(target);
   countTicks();
@@ -185,6 +187,11 @@ async function sendWithProgress(form, submitter) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target, question = event.submitter?.dataset.confirm;
+  const stale = one("[data-stale]");
+  if (stale && stale !== form) { // the page does not yet show what was typed, so it is not acted on
+    event.preventDefault();
+    return stale.requestSubmit();
+  }
   // The server does a form's work once in any case. Passing over a quick second click spares it the asking.
   if (Date.now() - Number(form.dataset.sent) < 2000 || question && !confirm(question)) return event.preventDefault();
   if (form.method === "post" && !form.matches("[data-download]")) form.dataset.sent = Date.now();
