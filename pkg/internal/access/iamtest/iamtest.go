@@ -88,6 +88,8 @@ func holds(operator, value string, present bool, values List) bool {
 		return present && slices.Contains(values, value)
 	case "StringNotLike":
 		return !present || !slices.ContainsFunc(values, func(pattern string) bool { return like(pattern, value) })
+	case "ForAllValues:StringLike": // a request here has at most one value for a key
+		return !present || slices.ContainsFunc(values, func(pattern string) bool { return like(pattern, value) })
 	case "Null":
 		return present == (values[0] == "false")
 	}

@@ -143,11 +143,20 @@ func regional(service, resource string) string {
 	return "arn:aws:" + service + ":us-east-1:" + account + ":" + resource
 }
 
+// tableCall is what IAM reads of a call to DynamoDB.
+type tableCall struct {
+	TableName string
+	Item      leadingKey
+}
+
+type leadingKey struct{ PK struct{ S string } }
+
 // permissions returns all that AWS asks of a call. One that is not known here needs what no role has.
 func permissions(service string, r *http.Request, body []byte) (needs []iamtest.Request) {
 	var in struct {
 		TableName, StateMachineArn, ExecutionArn, SecretID, GroupName, PipelineName string
-		TransactItems                                                               []map[string]struct{ TableName string }
+		TransactItems                                                               []map[string]tableCall
+		Item                                                                        leadingKey
 		LogGroupIdentifiers                                                         []string
 		Entries                                                                     []struct{ EventBusName string }
 		Target                                                                      struct{ RoleArn string }
@@ -167,13 +176,19 @@ func permissions(service string, r *http.Request, body []byte) (needs []iamtest.
 	}
 	switch service {
 	case "dynamodb":
+		onTable := func(operation string, call tableCall) {
+			need(operation, regional(service, "table/"+call.TableName))
+			if operation == "PutItem" && strings.Contains(call.TableName, "Drafts") { // the only grant that is by key
+				needs[len(needs)-1].Context = map[string]string{"dynamodb:LeadingKeys": call.Item.PK.S}
+			}
+		}
 		for _, item := range in.TransactItems {
-			for kind, action := range item {
-				need(kind+"Item", regional(service, "table/"+action.TableName))
+			for kind, call := range item {
+				onTable(kind+"Item", call)
 			}
 		}
 		if in.TableName != "" {
-			need(operation, regional(service, "table/"+in.TableName))
+			onTable(operation, tableCall{in.TableName, in.Item})
 		}
 	case "s3":
 		bucket, object := "arn:aws:s3:::"+path[0], "arn:aws:s3:::"+r.URL.Path[1:]
