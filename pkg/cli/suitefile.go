@@ -3,8 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -61,6 +64,9 @@ func (a *app) openSuiteWith(parse eval.SuiteParser, path string, flags eval.Requ
 			return nil, err
 		}
 	}
+	if err := s.refuseBareFileNames(); err != nil {
+		return nil, err
+	}
 	for _, named := range suite.Files() {
 		if named.Role != eval.TextFile {
 			continue
@@ -79,6 +85,23 @@ func (a *app) openSuiteWith(parse eval.SuiteParser, path string, flags eval.Requ
 		s.request.Files[named.Setting] = content
 	}
 	return s, nil
+}
+
+var textFileName = regexp.MustCompile(`(?i)^[\w.~/\\:-]+\.(md|txt|prompt|j2|jinja2?|tmpl)$`)
+
+// refuseBareFileNames catches a prompt or a rubric that was meant as a path. A model would be sent the name, and still answer.
+func (s suiteFile) refuseBareFileNames() error {
+	texts := map[string]string{"agent.system": s.Agent.System}
+	for i, e := range s.Evaluators {
+		texts[fmt.Sprintf("evaluators[%d].rubric", i)] = e.Rubric
+	}
+	for _, setting := range slices.Sorted(maps.Keys(texts)) {
+		text := texts[setting]
+		if !eval.IsPath(text) && (textFileName.MatchString(text) || len(filepath.Ext(text)) > 1 && exists(s.resolve(text))) {
+			return fault.New(fault.Invalid, "%s: %s: %q would be sent as the text itself; a file's path starts with ./ or ../ or /", s.path, setting, text)
+		}
+	}
+	return nil
 }
 
 // prepare gives the run's store the suite's dataset and baseline, and returns the dataset's name.

@@ -75,7 +75,7 @@ func newRowReader(layout Layout, roles Roles) (ScenarioReader, error) {
 		}
 	}
 	chat := f.named("chat", roles.Chat)
-	if err := cmp.Or(f.failure, roles.checkConversation()); err != nil {
+	if err := cmp.Or(f.failure, roles.checkConversation(), checkKeys(r.metadata)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -93,6 +93,18 @@ func newRowReader(layout Layout, roles Roles) (ScenarioReader, error) {
 			"with `columns: {input: NAME}` in the suite (the table has: %s)", strings.Join(layout.columnNames(), ", "))
 	}
 	return r.read, nil
+}
+
+// checkKeys refuses two sources of metadata of which one would hide the other.
+func checkKeys(metadata []source) error {
+	fields := map[string]string{}
+	for _, from := range metadata {
+		if other, taken := fields[from.key()]; taken && other != from.field() {
+			return fault.New(fault.Invalid, "columns.metadata: %s and %s would both be the key %q; keep one", other, from.field(), from.key())
+		}
+		fields[from.key()] = from.field()
+	}
+	return nil
 }
 
 func (f *roleFinder) chatColumn() source {

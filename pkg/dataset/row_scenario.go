@@ -68,6 +68,10 @@ func (r rowReader) simulate(p *scenarioParser, cells jsonval.Object, s *Scenario
 }
 
 func (r rowReader) soleTurn(p *scenarioParser, input json.RawMessage) Turn {
+	if input == nil && r.input.path != nil {
+		p.refuse(r.input.field(), "is empty, as the row has no such path; correct the path, or write what the user says")
+		return Turn{}
+	}
 	turn := rowTurn(p, r.input.field(), input)
 	turn.Multimodal = r.input.Type == Multimodal && r.input.path == nil
 	return turn

@@ -44,6 +44,9 @@ func (s Suite) problems() []fault.Problem {
 	v.name("name", s.Name)
 	if v.require(s.Dataset != "", "dataset", "is missing; name one, as in dataset: support@3 or dataset: ./cases.jsonl") && !IsPath(s.Dataset) {
 		_, err := dataset.ParseRef(s.Dataset, dataset.Latest)
+		if err != nil && strings.ContainsAny(s.Dataset, "./") {
+			err = fmt.Errorf("%w; if it is a file, write ./%.200s", err, s.Dataset)
+		}
 		v.require(err == nil, "dataset", "%v", err)
 	}
 	v.agent(s.Agent)

@@ -44,7 +44,8 @@ jobs:
 
       - name: Write the job summary
         if: ${{ !cancelled() }}
-        run: cat reports/summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          { cat reports/summary.md || echo "Nothing was run. The log of the step that failed says why."; } >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

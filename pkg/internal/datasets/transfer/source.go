@@ -218,11 +218,21 @@ func (s *source) noteWrapper(raw []byte) {
 	data, _ := jsonval.Compact(raw)
 	members, _ := jsonval.Members(data)
 	for _, m := range members {
-		if isObjectList(m.Value) && typeOf(m.Value) == dataset.Array && members.Get(dataset.IDColumn) == nil {
+		if isObjectList(m.Value) && typeOf(m.Value) == dataset.Array && members.Get(dataset.IDColumn) == nil && !isChat(m.Value) {
 			s.Notes = append(s.Notes, fmt.Sprintf("the file is one object, and was read as one item; if the items are those under %.40q, import that list alone", m.Name))
 			return
 		}
 	}
+}
+
+// isChat reports whether a list has the messages of one conversation.
+func isChat(list []byte) bool {
+	messages, _ := jsonval.Elements(list)
+	if len(messages) == 0 {
+		return false
+	}
+	first, _ := jsonval.Members(messages[0])
+	return first.Get("role") != nil && first.Get("content") != nil || first.Get("from") != nil && first.Get("value") != nil
 }
 
 func (s *source) surveyItem(row sheet.Row) error {

@@ -141,7 +141,7 @@ func gains(all []scored, lowerIsBetter bool, unmeasured float64) []float64 {
 
 func (c *comparison) decide(moved change, e eval.Slice, run eval.Run) (eval.Outcome, string) {
 	scenarios := e.Total() / max(run.Trials, 1)
-	finding := fmt.Sprintf("%s, over %d paired scenarios (p = %.3g, against %.3g)", movement(moved.EvaluatorChange), moved.Paired, moved.PValue, moved.Level)
+	finding := fmt.Sprintf("%s, over %s (p = %.3g, against %.3g)", movement(moved.EvaluatorChange), Plural(moved.Paired, "paired scenario"), moved.PValue, moved.Level)
 	switch {
 	case c.doubt != "":
 		return eval.Error, fmt.Sprintf("the scores of %s cannot be compared, as the runs cannot", e.Name)

@@ -228,8 +228,8 @@ func Explain(c eval.Comparison) string {
 	} else if c.Tolerated {
 		finding = "a drop within max_drop"
 	}
-	clauses := notes{fmt.Sprintf("%s against %s: %s then, %s now, over %d paired scenarios (p = %.3g)",
-		finding, c.Baseline, percent(c.BaselinePassRate), percent(c.CandidatePassRate), c.Paired, c.PValue)}
+	clauses := notes{fmt.Sprintf("%s against %s: %s then, %s now, over %s (p = %.3g)",
+		finding, c.Baseline, percent(c.BaselinePassRate), percent(c.CandidatePassRate), Plural(c.Paired, "paired scenario"), c.PValue)}
 	if p := c.DropsPValue; p != nil && c.Outcome == eval.Fail {
 		clauses.add(c.PValue >= c.Level && *p < c.Level*dropsShare, "some scenarios dropped further than chance explains, whatever others gained (p = %.3g)", *p)
 	}

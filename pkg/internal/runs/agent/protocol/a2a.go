@@ -70,6 +70,9 @@ func findA2A(ctx context.Context, via wire.Transport) (Choices, bool) {
 	return Choices{}, err == nil && card != nil
 }
 
+// errCard marks a failure that came before any message was sent.
+var errCard = errors.New("read the agent card")
+
 // readCard returns the agent's card, or nil if it publishes none.
 func readCard(ctx context.Context, via wire.Transport) (*a2aCard, error) {
 	address := via.Address()
@@ -80,10 +83,10 @@ func readCard(ctx context.Context, via wire.Transport) (*a2aCard, error) {
 		address = below(address, ".well-known", "agent-card.json")
 	}
 	card, err := lookUp[a2aCard](ctx, via, address, nil)
-	if hasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed) {
+	if hasStatus(err, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("read the agent card: %w", err)
+		return nil, fmt.Errorf("%w: %w", errCard, err)
 	}
 	if card.URL == "" && len(card.SupportedInterfaces) == 0 {
 		return nil, errors.New("the agent card gives no address; check agent.url and agent.protocol")

@@ -63,7 +63,7 @@ func Discover(ctx context.Context, via wire.Transport, turn wire.Turn) (Discover
 		tried, tryErr := speak(ctx, overheard, turn, kind, Choices{})
 		if heard, known := overheard.recognise(); tryErr == nil || known && heard.Name == kind.Name {
 			return tried, tryErr
-		} else if !turnedAway(tryErr) {
+		} else if !turnedAway(tryErr) && !errors.Is(tryErr, errCard) {
 			return Discovery{}, tryErr
 		}
 	}
