@@ -90,5 +90,5 @@ func (s *emulated) playConsoleSecrets(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	services.AddSecret(settings.SessionKey, noise(64))
+	services.AddSecret(settings.SessionKey, "one key for all tests, since sandboxes keep the one that they read")
 }
