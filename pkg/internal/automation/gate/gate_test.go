@@ -287,7 +287,7 @@ func TestAGateAnswersOnlyItsOwnJobsAsCodePipelineDescribesThem(t *testing.T) {
 	r := newRig(t)
 	alter := func(a action, from, to string) (id string, err error) {
 		id, event := a.Event("")
-		return id, r.handle(bytes.Replace(r.AWS.Open(t, event), []byte(from), []byte(to)))
+		return id, r.handle(bytes.Replace(r.AWS.Open(t, event), []byte(from), []byte(to), 1))
 	}
 	if _, err := alter(action{Function: "another", Parameters: release.Parameters}, "another", gatetest.Gate); !strings.Contains(fmt.Sprint(err), "does not invoke this gate") {
 		t.Errorf("another action's job: %v", err)

@@ -100,7 +100,7 @@ func TestWithoutGetJobDetailsAForgedEventWinsNoPass(t *testing.T) {
 	} {
 		victim := action{Parameters: `{"dataset":"support","suite":"strict"}`, Execution: name}
 		id, event := victim.Event("")
-		forged := bytes.Replace(r.AWS.Open(t, event), []byte("strict"), []byte("release"))
+		forged := bytes.Replace(r.AWS.Open(t, event), []byte("strict"), []byte("release"), 1)
 		forged = bytes.Replace(forged, []byte(`"continuationToken":""`), append([]byte(`"continuationToken":`), jsonval.Encode(token)...), 1)
 		if err := r.handle(forged); err != nil {
 			if name != "another function's token" {

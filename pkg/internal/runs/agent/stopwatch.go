@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -121,7 +120,8 @@ type timedBody struct {
 const (
 	// maxStep is the most room that is taken ahead of need.
 	maxStep = 1 << 20
-	// framingShare is how many bytes of a stream of short events count as one, since most of them are not kept.
+	// A stream of tokens is mostly framing, which is not kept. So within its first lightBytes, framingShare bytes count as one.
+	lightBytes   = 256 << 10
 	framingShare = 4
 )
 
@@ -136,7 +136,7 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p[:min(len(p), load.SmallBytes)])
 	w.last, b.ended = time.Now(), errors.Is(err, io.EOF)
 	b.size += n
-	if b.finished || bytes.IndexByte(p[:n], '\n') < 0 {
+	if b.finished || b.size > lightBytes {
 		w.needed += n
 	} else {
 		w.needed += n / framingShare

@@ -11,6 +11,7 @@ import (
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/app"
 	"evalgate/pkg/internal/kit/load"
 	lt "evalgate/pkg/internal/local/localtest"
 	"evalgate/pkg/internal/runs/runner"
@@ -89,7 +90,8 @@ func TestARunSaysWhenTheRunnerWasTheBottleneck(t *testing.T) {
 func TestACheckpointInSeveralPartsLosesNoConversation(t *testing.T) {
 	const conversations, grace = 10, 3 * time.Second
 	var until time.Time
-	h, agent := lt.Open(t, stepwise), lt.NewAgent(t, func(_ http.ResponseWriter, _ *http.Request, turn lt.Turn) string {
+	patient := func(c *app.Config) { c.Pace.Lease = time.Minute } // a write has as long as the lease, and these are large
+	h, agent := lt.Open(t, stepwise, patient), lt.NewAgent(t, func(_ http.ResponseWriter, _ *http.Request, turn lt.Turn) string {
 		if turn.Prompt == "2" {
 			return "ok"
 		}
