@@ -16,6 +16,7 @@ import (
 	"evalgate/pkg/internal/runs/attempt"
 	"evalgate/pkg/internal/runs/attempt/attempttest"
 	"evalgate/pkg/internal/runs/runner"
+	"evalgate/pkg/internal/trace"
 )
 
 func parse(t *testing.T, text string) eval.Suite {
@@ -95,7 +96,7 @@ func TestDeployedStackRefusesWhatItsSettingsDoNotList(t *testing.T) {
 }
 
 // opener prepares a run of one scenario, and returns what opens its harness anew, as each invocation of a worker does.
-func opener(t *testing.T, services *attempttest.AWS, suite string, s dataset.Scenario) func(share float64) runner.Harness {
+func opener(t *testing.T, services *attempttest.AWS, suite string, s dataset.Scenario) func(lanes int) runner.Harness {
 	t.Helper()
 	harnesses, job := app.NewHarnesses(app.Config{AWS: services.Config}), runner.Job{Suite: parse(t, suite)}
 	prepared, err := harnesses.Prepare(t.Context(), job, func(yield func(runner.Candidate, error) bool) {
@@ -104,8 +105,11 @@ func opener(t *testing.T, services *attempttest.AWS, suite string, s dataset.Sce
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(share float64) runner.Harness {
-		h, err := harnesses.Open(t.Context(), job, prepared.State, share)
+	return func(lanes int) runner.Harness {
+		if lanes > 1 {
+			job.Lane, job.Lanes = &trace.Lane{}, lanes
+		}
+		h, err := harnesses.Open(t.Context(), job, prepared.State)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -151,12 +155,12 @@ func TestLaneKeepsToItsShareOfTheRateAndOfTheSessionQuota(t *testing.T) {
 	services, agent := attempttest.Start(t), newAgent(t)
 	services.AddRuntime(runtimeARN, attempttest.Runtime{Container: agent})
 	for _, suite := range []string{"agent: {runtime: '" + runtimeARN + "'}", "agent: {url: '" + agent.url + "'}\nrate: 25"} {
-		// With a whole share the second start is due in 40 ms, and with this one in 400 s.
-		for share, want := range map[float64]error{1: nil, 0.0001: runner.ErrLater} {
-			h, until := opener(t, services, suite, greeting)(share), time.Now().Add(2*time.Minute)
+		// Two lanes each have a turn every 84 ms, and a billion once a year.
+		for lanes, want := range map[int]error{2: nil, 1e9: runner.ErrLater} {
+			h, until := opener(t, services, suite, greeting)(lanes), time.Now().Add(2*time.Minute)
 			first := h.Converse(t.Context(), greeting, &eval.Transcript{}, until)
-			if second := h.Converse(t.Context(), greeting, &eval.Transcript{}, until); first != nil || !errors.Is(second, want) {
-				t.Errorf("%s with share %g: %v, then %v", suite, share, first, second)
+			if second := h.Converse(t.Context(), greeting, &eval.Transcript{}, until); !errors.Is(first, want) || !errors.Is(second, want) {
+				t.Errorf("%s with %d lanes: %v, then %v", suite, lanes, first, second)
 			}
 		}
 	}
