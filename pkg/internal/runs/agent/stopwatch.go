@@ -117,13 +117,8 @@ type timedBody struct {
 	ended    bool
 }
 
-const (
-	// maxStep is the most room that is taken ahead of need.
-	maxStep = 1 << 20
-	// A stream of tokens is mostly framing, which is not kept. So within its first lightBytes, framingShare bytes count as one.
-	lightBytes   = 256 << 10
-	framingShare = 4
-)
+// maxStep is the most room that is taken ahead of need.
+const maxStep = 1 << 20
 
 func (b *timedBody) Read(p []byte) (int, error) {
 	w := b.watch
@@ -136,11 +131,7 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p[:min(len(p), load.SmallBytes)])
 	w.last, b.ended = time.Now(), errors.Is(err, io.EOF)
 	b.size += n
-	if b.finished || b.size > lightBytes {
-		w.needed += n
-	} else {
-		w.needed += n / framingShare
-	}
+	w.needed += n
 	if b.ended && b.size > load.SmallBytes && w.releaseCore == nil {
 		w.aside(func() { w.releaseCore = w.task.TakeCore() }) // to decode it
 	}
