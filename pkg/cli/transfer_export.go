@@ -80,6 +80,9 @@ func (t terminalText) Write(p []byte) (int, error) {
 
 // writeOutput replaces a file only once its new content is whole. A device, a pipe or a link is written through.
 func writeOutput(path string, write func(io.Writer) error) error {
+	if isDatabase(path) {
+		return fault.New(fault.Invalid, "cannot write %s: it is the database of a data folder; name another file", path)
+	}
 	target, mode, flags := path+"."+store.NewID()+".part", os.FileMode(0o666), os.O_WRONLY|os.O_CREATE|os.O_EXCL
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		target, flags = path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC
@@ -105,6 +108,17 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		return disk.FullSo(path, "that file was not written")
 	}
 	return err
+}
+
+// isDatabase reports whether a path is that of a data folder's database or its log.
+// It goes by names, since closing a file that SQLite has open would drop this process's locks on it.
+func isDatabase(path string) bool {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	dir, name := filepath.Split(path)
+	_, err := os.Stat(filepath.Join(dir, "blobs"))
+	return err == nil && slices.Contains([]string{"records.db", "records.db-wal", "records.db-shm"}, name)
 }
 
 func (a *app) datasetExport() *cobra.Command {

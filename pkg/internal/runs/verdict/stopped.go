@@ -53,6 +53,8 @@ func (t *Tally) FinishEarly(run eval.Run, baseline *Side, settled Settled) (eval
 // settle gives a rule that was applied to what ran the outcome that was forecast for it, which is empty if none was.
 func settle(rule *eval.Rule, forecast eval.Outcome) {
 	switch {
+	case rule.Name == "max_error_rate":
+		rule.Detail = "judged only on what ran: " + rule.Detail
 	case forecast == rule.Outcome || slices.Contains(judgedOnWhatRan, rule.Name):
 	case forecast == eval.Fail:
 		rule.Outcome, rule.Detail = eval.Fail, "the whole run would fail this rule, though what ran is too little to fail it alone: "+rule.Detail
@@ -78,6 +80,8 @@ func savingNotes(run eval.Run) []string {
 	var n notes
 	n.add(run.NotRun > 0, "the run stopped early: %d of %d attempts were not run, and the risk that they would change the verdict is at most %s; "+
 		"the figures are of what ran, and `evalgate run resume %s` runs the rest", run.NotRun, run.Attempts, percent(run.StopRisk), run.ID)
+	n.add(run.NotRun > 0 && run.Verdict != eval.Fail, "that risk leaves out max_error_rate, which is judged only on what ran: "+
+		"the other attempts may have errors that would break it")
 	n.add(run.SkippedScores > 0, "judges were not asked for %s, as a free check had already failed the attempt; "+
 		"their figures leave those attempts out", Plural(run.SkippedScores, "score"))
 	n.add(run.CacheHits > 0, "%s came from the judge's cache", Plural(run.CacheHits, "score"))
