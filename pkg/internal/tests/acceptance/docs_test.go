@@ -1,6 +1,7 @@
 package acceptance_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,6 +29,28 @@ func blocks(text, language string) (found []string) {
 	return found
 }
 
+// asScript does what a reader of a page does: it fills in RUN, expects the exit codes that comments give, and finds free ports.
+func asScript(t *testing.T, commands string) string {
+	const preamble = `trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
+remember() { "$@" 2>&1 | tee -a .printed; }
+last_run() { awk '$1 == "Run" { id = $2 } END { print id }' .printed; }
+listening() { for _ in $(seq 600); do (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return; sleep 0.1; done; }
+`
+	for _, started := range regexp.MustCompile(`-addr 127\.0\.0\.1:(\d+) .*&\n(sleep 1)`).FindAllStringSubmatch(commands, -1) {
+		_, port, _ := net.SplitHostPort(freeAddress(t))
+		commands = strings.Replace(commands, started[2], "listening "+port, 1)
+		commands = strings.ReplaceAll(commands, "127.0.0.1:"+started[1], "127.0.0.1:"+port)
+	}
+	commands = regexp.MustCompile(`(?m)^(.*?) +# exits (\d)$`).ReplaceAllString(commands, `code=0; remember $1 || code=$$?; [ $$code = $2 ]`)
+	return preamble + strings.ReplaceAll(commands, " RUN ", ` "$(last_run)" `)
+}
+
+func freeAddress(t testing.TB) string {
+	listener := lt.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	_ = listener.Close() // only its port is wanted
+	return listener.Addr().String()
+}
+
 // A page's sh blocks run in order, as one script, in a folder that holds the examples.
 func TestTheDocsCommandsRun(t *testing.T) {
 	for path, text := range pages(t) {
@@ -37,7 +60,7 @@ func TestTheDocsCommandsRun(t *testing.T) {
 				if err := os.CopyFS(filepath.Join(s.dir, "examples"), os.DirFS(filepath.Join(testenv.Root(), "examples"))); err != nil {
 					t.Fatal(err)
 				}
-				if out, err := s.program("bash", "-euxo", "pipefail", s.write(".page.sh", []byte(script))).CombinedOutput(); err != nil {
+				if out, err := s.program("bash", "-euxo", "pipefail", s.write(".page.sh", []byte(asScript(t, script)))).CombinedOutput(); err != nil {
 					t.Fatalf("%v\n%s", err, out[max(0, len(out)-3000):])
 				}
 			})

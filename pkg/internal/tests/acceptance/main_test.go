@@ -13,11 +13,11 @@ import (
 	"evalgate/pkg/internal/tests/testenv"
 )
 
-// programs is the folder that holds the built command.
+// programs is the folder that holds the built command and the example agent.
 var programs string
 
 var build = sync.OnceValue(func() error {
-	cmd := exec.Command("go", "build", "-o", programs, "./cmd/evalgate")
+	cmd := exec.Command("go", "build", "-o", programs, "./cmd/evalgate", "./examples/market-trends")
 	cmd.Dir = testenv.Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)

@@ -1,7 +1,6 @@
 package acceptance_test
 
 import (
-	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -54,8 +53,7 @@ func (j job) run(workflow, agentFlags string) (failed []string) {
 	if err := yaml.Unmarshal(source, &parsed); err != nil {
 		j.Fatal(err)
 	}
-	listener := lt.Must(net.Listen("tcp", "127.0.0.1:0"))(j)
-	_ = listener.Close() // only its port is wanted
+	address := freeAddress(j)
 	j.write("summary", nil)
 	defer func() {
 		if pid, err := strconv.Atoi(strings.TrimSpace(j.read("agent.pid"))); err == nil {
@@ -67,7 +65,7 @@ func (j job) run(workflow, agentFlags string) (failed []string) {
 			continue
 		}
 		cmd := j.program("bash", "-e", "-c", strings.Replace(step.Run, " -addr ", " "+agentFlags+" -addr ", 1))
-		cmd.Env = append(cmd.Env, "AGENT_ADDRESS="+listener.Addr().String(), "EVALGATE_ENDPOINT="+j.endpoint, "NO_PROXY=127.0.0.1",
+		cmd.Env = append(cmd.Env, "AGENT_ADDRESS="+address, "EVALGATE_ENDPOINT="+j.endpoint, "NO_PROXY=127.0.0.1",
 			"RUNNER_TEMP="+j.dir, "GITHUB_PATH=path", "GITHUB_STEP_SUMMARY=summary",
 			"PATH="+filepath.Join(j.dir, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
 		if out, err := cmd.CombinedOutput(); err != nil {
