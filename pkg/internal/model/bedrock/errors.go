@@ -24,15 +24,19 @@ func classify(id string, err error) error {
 	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
 		said = strings.ToLower(refusal.ErrorMessage())
 	}
+	if strings.Contains(said, "use case details") { // sent as a model that was not found
+		return fault.New(fault.Forbidden, "the account has not sent Anthropic's use case form, which model %s needs; submit it "+
+			"once, from the model's page in the Bedrock console, and try again in 15 minutes (%w)", id, response.Err)
+	}
 	switch response.HTTPStatusCode() {
 	case http.StatusTooManyRequests:
 		if strings.Contains(said, "per day") {
 			return fault.New(fault.Forbidden, "the account's daily quota for model %s is spent, or is zero; in Service Quotas, under "+
 				"Amazon Bedrock, raise the model's quota of tokens per day, or use another model or region (%w)", id, response.Err)
 		}
-		return fmt.Errorf("%s: %w", id, model.ErrThrottled)
+		return fmt.Errorf("%s: %w (%w)", id, model.ErrThrottled, response.Err)
 	case http.StatusServiceUnavailable: // a passing shortage of capacity
-		return fmt.Errorf("%s: %w", id, model.ErrThrottled)
+		return fmt.Errorf("%s: %w (%w)", id, model.ErrThrottled, response.Err)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		if strings.Contains(said, "aws-marketplace:") || strings.Contains(said, "marketplace subscription") {
 			return fault.New(fault.Forbidden, "the account has no AWS Marketplace subscription to model %s; to subscribe, have someone "+

@@ -82,11 +82,11 @@ func refusal(err error, resource, advice string) error {
 	}
 	// A runtime answers so while it sets the session up or tears it down, and has not passed the turn on.
 	if cause, ok := errors.AsType[smithy.APIError](err); ok && cause.ErrorCode() == "RetryableConflictException" {
-		return ErrBusy
+		return fmt.Errorf("%w (%w)", ErrBusy, response.Err)
 	}
 	switch response.HTTPStatusCode() {
 	case http.StatusTooManyRequests, http.StatusPaymentRequired: // 402 is AgentCore's status for an exhausted quota
-		return ErrBusy
+		return fmt.Errorf("%w (%w)", ErrBusy, response.Err)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fault.New(fault.Forbidden, "%s denied access; %s (%w)", resource, advice, response.Err)
 	case http.StatusNotFound:

@@ -51,7 +51,7 @@ func (m *plainModel) Send(ctx context.Context, call Call) (Reply, error) {
 		fmt.Fprint(m.Replies, answer.Text)
 	}
 	if errors.Is(err, model.ErrThrottled) {
-		err = ErrBusy
+		err = fmt.Errorf("%w (%s)", ErrBusy, err.Error())
 	}
 	return Reply{Text: answer.Text, Tokens: answer.Tokens, ToolsNote: "a plain model has no tools"}, err
 }

@@ -134,15 +134,22 @@ func (r *bearerRuntime) carry(ctx context.Context, call Call, request wire.Reque
 	if refused, ok := errors.AsType[*wire.StatusError](err); ok {
 		switch refused.Status {
 		case http.StatusTooManyRequests, http.StatusPaymentRequired, http.StatusConflict:
-			err = ErrBusy
+			err = fmt.Errorf("%w (status %d: %s)", ErrBusy, refused.Status, wire.Excerpt(refused.Body))
 		case http.StatusUnauthorized, http.StatusForbidden:
-			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s", r.spec.Runtime,
-				cmp.Or(r.spec.Secret, "agent.oauth"), wire.Excerpt(refused.Body))
+			err = fault.New(fault.Forbidden, "%s refused the token in %s, which may have expired: %s; %s", r.spec.Runtime,
+				cmp.Or(r.spec.Secret, "agent.oauth"), wire.Excerpt(refused.Body), r.tokenAdvice())
 		case http.StatusNotFound:
 			err = fault.New(fault.NotFound, "%s was not found; check the suite's agent: %s", r.spec.Runtime, wire.Excerpt(refused.Body))
 		}
 	}
 	return header, body, err
+}
+
+func (r *bearerRuntime) tokenAdvice() string {
+	if r.spec.OAuth != nil {
+		return "check that the runtime's authorizer allows this client, audience and scope"
+	}
+	return "put a new token there, or set agent.oauth, which renews its own"
 }
 
 func (r *bearerRuntime) StopSession(ctx context.Context, sessionID string) error {

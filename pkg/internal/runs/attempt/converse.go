@@ -56,7 +56,7 @@ func (h *harness) holdTurns(ctx context.Context, s dataset.Scenario, t *eval.Tra
 	case ctx.Err() != nil && err != nil:
 		err = ctx.Err()
 	case errors.Is(err, runner.ErrLater):
-		return runner.ErrLater
+		return err
 	case fatal(err):
 	case err != nil:
 		if waited, ok := errors.AsType[timedOut](err); ok {
@@ -144,7 +144,7 @@ func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Tra
 	move, tokens, err := h.actor.Next(ctx, s, t.Turns)
 	t.Spend = t.Spend.Plus(eval.Spend{Actor: tokens, Cost: h.cost(h.actor.Model.Model, tokens)})
 	if errors.Is(err, model.ErrThrottled) {
-		return eval.Exchange{}, runner.ErrLater
+		return eval.Exchange{}, runner.Throttled{Cause: fmt.Errorf("the simulated user: %w", err)}
 	} else if err != nil {
 		return eval.Exchange{}, fmt.Errorf("the simulated user failed: %w", err)
 	}
@@ -162,7 +162,7 @@ func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Excha
 		return errors.Is(err, agent.ErrBusy), err
 	})
 	if errors.Is(err, agent.ErrBusy) {
-		return agent.Reply{}, runner.ErrLater
+		return agent.Reply{}, runner.Throttled{Cause: err}
 	}
 	return reply, err
 }

@@ -77,7 +77,9 @@ func (hs *Harnesses) Diagnose(ctx context.Context, job runner.Job, scenarios ite
 }
 
 func (d *Diagnosis) problem(err error) {
-	if errors.Is(err, runner.ErrLater) {
+	if refusal, ok := errors.AsType[runner.Throttled](err); ok {
+		err = fmt.Errorf("%w; a run would wait for up to half an hour, so try again later, or raise the quota", refusal)
+	} else if errors.Is(err, runner.ErrLater) {
 		err = errors.New("AWS kept throttling; a run would wait and go on, so try again later")
 	}
 	if err != nil {

@@ -3,6 +3,7 @@ package attempt
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -40,7 +41,7 @@ func (h *harness) Score(
 		spend = spend.Plus(eval.Spend{Judge: tokens, Cost: h.cost(h.panel.Model.Model, tokens)})
 		switch {
 		case errors.Is(err, model.ErrThrottled):
-			return scores, spend, runner.ErrLater
+			return scores, spend, runner.Throttled{Cause: fmt.Errorf("evaluator %s: %w", e.Spec.Name, err)}
 		case err != nil && ctx.Err() != nil:
 			return scores, spend, ctx.Err()
 		case err != nil:

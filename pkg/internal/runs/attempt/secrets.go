@@ -12,10 +12,12 @@ import (
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/kit/secret"
+	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/runs/evaluator/judge"
 	"evalgate/pkg/internal/runs/evaluator/registry"
+	"evalgate/pkg/internal/runs/runner"
 )
 
 // rewriteReplies returns a copy of a transcript with change applied to all the text that came from the agent's side.
@@ -74,6 +76,10 @@ func (h *harness) hideInError(err error) error {
 	switch {
 	case hidden == err.Error():
 		return err
+	case errors.Is(err, runner.ErrLater):
+		return runner.Throttled{Cause: errors.New(hidden)}
+	case errors.Is(err, model.ErrThrottled):
+		return model.ErrThrottled
 	case fatal(err):
 		return fault.New(fault.CodeOf(err), "%s", hidden)
 	}

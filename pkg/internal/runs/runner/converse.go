@@ -133,6 +133,7 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 	}
 	switch {
 	case errors.Is(err, ErrLater):
+		w.noteThrottling(err)
 		w.putOff.Store(true)
 		w.tallies.Lock()
 		defer w.tallies.Unlock()
@@ -153,6 +154,7 @@ func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outco
 	w.bill(&p)
 	switch {
 	case errors.Is(err, ErrLater) || err != nil && ctx.Err() != nil:
+		w.noteThrottling(err)
 		if len(scores) > len(p.Scored) {
 			p.Scored = scores
 			w.progressed.Store(true)

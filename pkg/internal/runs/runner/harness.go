@@ -17,6 +17,17 @@ import (
 // throttling. The runner keeps the transcript and comes back to it.
 var ErrLater = errors.New("continue in a later invocation")
 
+// Throttled is the ErrLater of work that a service refused for now.
+type Throttled struct {
+	// Cause says who refused, in that service's words.
+	Cause error
+}
+
+func (t Throttled) Error() string { return t.Cause.Error() }
+
+// Unwrap hides Cause, whose codes are no concern of those who only wait.
+func (Throttled) Unwrap() error { return ErrLater }
+
 // Job is what a harness is built for.
 type Job struct {
 	Project string

@@ -55,6 +55,8 @@ type worker struct {
 	progressed atomic.Bool
 	// putOff is set when no conversation should begin. Those that have ended are still scored, which frees their sessions.
 	putOff atomic.Bool
+	// throttled is the latest refusal that put work off in this invocation.
+	throttled atomic.Pointer[Throttled]
 	// sessions counts the conversations that have begun and have no result yet.
 	sessions atomic.Int64
 
@@ -222,6 +224,20 @@ func (w *worker) abort(ctx context.Context, reason string) error {
 	return errHalted
 }
 
+func (w *worker) noteThrottling(err error) {
+	if refusal, ok := errors.AsType[Throttled](err); ok {
+		w.throttled.Store(&refusal)
+	}
+}
+
+func (w *worker) whyIdle() string {
+	if refusal := w.throttled.Load(); refusal != nil {
+		return fmt.Sprintf("the run got nowhere for half an hour: %v; lower `concurrency` or `max_sessions`, or raise the quota", refusal)
+	}
+	return "the run got nowhere for half an hour, because a model or the agent kept throttling, or no turn fits a worker's time; " +
+		"lower `concurrency`, `max_sessions` or `timeout`, or raise the quota"
+}
+
 func (w *worker) overBudget() bool {
 	w.tallies.Lock()
 	defer w.tallies.Unlock()
@@ -264,8 +280,7 @@ func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
 	case w.overBudget():
 		return Step{}, w.abort(ctx, fmt.Sprintf("the run stopped at its budget of $%g; raise `budget`, or use `evalgate run retry %s` to spend as much again on the rest", w.order.Suite.Budget, w.task.Run))
 	case s.Idle > maxIdle && (w.paused.Load() || w.putOff.Load()):
-		return Step{}, w.abort(ctx, "the run got nowhere for half an hour, because a model or the agent kept throttling, or no turn fits a worker's time; "+
-			"lower `concurrency`, `max_sessions` or `timeout`, or raise the quota")
+		return Step{}, w.abort(ctx, w.whyIdle())
 	case s.Idle == 0 && !w.until.IsZero() && time.Until(w.until) < time.Duration(w.order.Suite.Agent.Timeout):
 		return Step{}, nil // only time ran out, and the next invocation has more
 	default:
