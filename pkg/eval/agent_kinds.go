@@ -72,7 +72,12 @@ func (k AgentKind) Takes(setting string) bool {
 
 // kinds returns the kinds whose address is set, less any that is only a setting of another. A valid agent has one.
 func (a Agent) kinds() []agentKind {
-	set := slices.DeleteFunc(slices.Clone(agentKinds), func(kind agentKind) bool { return *kind.address(&a) == "" })
+	var set []agentKind
+	for _, kind := range agentKinds {
+		if *kind.address(&a) != "" {
+			set = append(set, kind)
+		}
+	}
 	return slices.DeleteFunc(slices.Clone(set), func(kind agentKind) bool {
 		return slices.ContainsFunc(set, func(other agentKind) bool { return slices.Contains(other.settings, string(kind.name)) })
 	})

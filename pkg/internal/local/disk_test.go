@@ -82,7 +82,7 @@ func everyWrite(t *testing.T, c *clitest.CLI) map[string][]string {
 
 func stateOf(t *testing.T, home string) string {
 	l := lt.Must(local.Open(home))(t)
-	defer l.Close()
+	defer func() { _ = l.Close() }() // it was only read
 	media, _ := filepath.Glob(filepath.Join(home, "blobs", "media", "*", "*"))
 	return fmt.Sprint(string(readAll(t, l.Client("default"))), string(readAll(t, l.Client("other"))), len(media))
 }
@@ -148,7 +148,7 @@ func TestOutputThatFindsNoRoomIsToldFromAFailedWrite(t *testing.T) {
 	c := clitest.New(t)
 	c.Publish("d", string(lt.Scenario("c1", "hello").Data))
 	full := lt.Must(os.OpenFile("/dev/full", os.O_WRONLY, 0))(t)
-	defer full.Close()
+	defer func() { _ = full.Close() }()
 	var stderr bytes.Buffer
 	code := cli.Main(t.Context(), []string{"--home", c.Home, "--endpoint=", "dataset", "publish", "d"}, nil, full, &stderr)
 	if code != 3 || !strings.Contains(stderr.String(), "has been made") || len(clitest.JSON[[]json.RawMessage](c, 0, "dataset", "versions", "d")) != 2 {

@@ -87,6 +87,6 @@ func TestReviewShowsWhatTheAgentDidAndEnterAccepts(t *testing.T) {
 }
 
 func TestProjectsAreListedAndAMisspeltOneSaysSo(t *testing.T) {
-	startChromium(t, newConsole(t).create(nil)).open("/ui/p/defualt/", "Did you mean default?").
-		press("Project: defualt", "Projects").lacks("defualt").press("default", "cases")
+	startChromium(t, newConsole(t).create(nil)).open("/ui/p/defaulr/", "Did you mean default?").
+		press("Project: defaulr", "Projects").lacks("defaulr").press("default", "cases")
 }

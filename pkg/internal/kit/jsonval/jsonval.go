@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -129,8 +130,18 @@ func Members(raw json.RawMessage) (object Object, ok bool) {
 // Elements splits an array. The values share raw's memory. ok is false for anything but a valid array.
 func Elements(raw json.RawMessage) (elements []json.RawMessage, ok bool) { return split(raw, '[') }
 
+// decoders are reused, since a new one is larger than most of the values that it would split.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+var noInput = bytes.NewReader(nil)
+
 func split(raw json.RawMessage, open jsontext.Kind) ([]json.RawMessage, bool) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer func() {
+		decoder.Reset(noInput) // or the pool would keep raw in memory
+		decoders.Put(decoder)
+	}()
+	decoder.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
 	if token, err := decoder.ReadToken(); err != nil || token.Kind() != open {
 		return nil, false
 	}

@@ -144,7 +144,8 @@ func kappaInterval(table [2][2]int, kappa float64) *[2]float64 {
 	row := func(i int) float64 { return float64(table[i][0]+table[i][1]) / n }
 	column := func(j int) float64 { return float64(table[0][j]+table[1][j]) / n }
 	chance := row(0)*column(0) + row(1)*column(1)
-	sum := -math.Pow(kappa-chance*(1-kappa), 2)
+	mean := kappa - chance*(1-kappa)
+	sum := -mean * mean
 	for i := range 2 {
 		for j := range 2 {
 			term := (column(i) + row(j)) * (1 - kappa)

@@ -47,7 +47,9 @@ func (j job) read(name string) string {
 // agentFlags go to the example agent.
 func (j job) run(workflow, agentFlags string) (failed []string) {
 	var parsed struct {
-		Jobs map[string]struct{ Steps []struct{ Name, If, Run string } }
+		Jobs map[string]struct {
+			Steps []struct{ Name, If, Run string }
+		}
 	}
 	source := lt.Must(os.ReadFile(filepath.Join(testenv.Root(), "examples", "github-actions", "workflows", workflow)))(j)
 	if err := yaml.Unmarshal(source, &parsed); err != nil {

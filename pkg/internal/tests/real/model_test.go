@@ -27,7 +27,10 @@ func smallModel(t *testing.T) string {
 	address := serve(t, nil, tool(t, "llama/bin/llama-server"), "--model", tool(t, "smol.gguf"), "--offline",
 		"--host", "127.0.0.1", "--port", "{port}", "--ctx-size", "4096", "--parallel", "1", "--threads", "1", "--seed", "1")
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		response := lt.Must(http.Get(address + "/health"))(t)
+		response, err := http.Get(address + "/health")
+		if err != nil {
+			t.Fatal(err)
+		}
 		_ = response.Body.Close()
 		if response.StatusCode == http.StatusOK {
 			return address + "/v1"
