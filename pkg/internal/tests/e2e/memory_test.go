@@ -56,8 +56,8 @@ func TestTheDefaultMemoryHasRoomForHeavyWork(t *testing.T) {
 	for i := range 100_000 {
 		fmt.Fprintf(&rows, "%d,%s\n", i, noise(400))
 	}
-	u.must("dataset", "create", "large", "--key", "id", "--from", u.file("large.csv", "%s", &rows))
-	u.must("dataset", "export", "large", "-o", "large.xlsx")
+	u.must("dataset", "create", "bulky", "--key", "id", "--from", u.file("large.csv", "%s", &rows))
+	u.must("dataset", "export", "bulky", "-o", "large.xlsx")
 
 	var items []string
 	for i := range 4 {
