@@ -74,7 +74,7 @@ func (a *app) evalSeveral(ctx context.Context, c *client.Client, name string, su
 		return err
 	}
 	several := report.Several{Source: c, Runs: runs, Comparisons: result.Comparisons}
-	if f.junit != "-" && f.html != "-" && f.markdown != "-" {
+	if !f.takesStdout() {
 		var text bytes.Buffer
 		if err := several.Terminal(ctx, &text); err != nil {
 			return err
@@ -83,14 +83,9 @@ func (a *app) evalSeveral(ctx context.Context, c *client.Client, name string, su
 			return err
 		}
 	}
-	for path, write := range map[string]func(context.Context, io.Writer) error{
-		f.junit: several.JUnit, f.html: several.HTML, f.markdown: several.Markdown,
-	} {
-		if path == "" {
-			continue
-		}
-		if err := a.writeReport(path, func(w io.Writer) error { return write(ctx, w) }); err != nil {
-			return fault.New(fault.Unavailable, "write %s: %w", path, err)
+	for _, file := range f.files() {
+		if err := a.writeReport(file.path, func(w io.Writer) error { return file.writeSeveral(several, ctx, w) }); err != nil {
+			return fault.New(fault.Unavailable, "write %s: %w", file.path, err)
 		}
 	}
 	return exitOf(runs...)

@@ -23,8 +23,9 @@ func (a *app) addReport(tree commandTree) { tree.run.AddCommand(a.runCompare()) 
 type reportFlags struct{ junit, html, markdown string }
 
 type reportFile struct {
-	path  string
-	write func(context.Context, io.Writer, report.Source, eval.Run) error
+	path         string
+	write        func(context.Context, io.Writer, report.Source, eval.Run) error
+	writeSeveral func(report.Several, context.Context, io.Writer) error
 }
 
 func (f *reportFlags) register(cmd *cobra.Command) {
@@ -36,13 +37,20 @@ func (f *reportFlags) register(cmd *cobra.Command) {
 
 func (f *reportFlags) files() []reportFile {
 	var files []reportFile
-	for _, file := range []reportFile{{f.junit, report.JUnit}, {f.html, report.HTML}, {f.markdown, report.Markdown}} {
+	for _, file := range []reportFile{
+		{f.junit, report.JUnit, report.Several.JUnit},
+		{f.html, report.HTML, report.Several.HTML},
+		{f.markdown, report.Markdown, report.Several.Markdown},
+	} {
 		if file.path != "" {
 			files = append(files, file)
 		}
 	}
 	return files
 }
+
+// takesStdout reports that a file goes where the usual text would.
+func (f *reportFlags) takesStdout() bool { return f.junit == "-" || f.html == "-" || f.markdown == "-" }
 
 // check refuses paths that cannot work before a run is paid for.
 func (f *reportFlags) check(cmd *cobra.Command, _ []string) error {
@@ -78,7 +86,7 @@ func (f *reportFlags) discardOld() error {
 
 // report prints a run, which may be unfinished or refused, and writes the files that the flags name.
 func (a *app) report(ctx context.Context, c *client.Client, run eval.Run, f reportFlags) error {
-	if f.junit != "-" && f.html != "-" && f.markdown != "-" {
+	if !f.takesStdout() {
 		var text bytes.Buffer
 		shown := struct {
 			eval.Run
