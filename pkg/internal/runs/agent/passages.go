@@ -81,15 +81,18 @@ func (r *passageReader) add(document json.RawMessage) {
 // columnPassages returns the passages in a scenario's own cell, or nil if it has none. A column that the suite did not
 // name may be about something else, so only a named one is an error when it cannot be read.
 func columnPassages(spec eval.Agent, s dataset.Scenario) ([]eval.Passage, error) {
-	named := spec.Context != ""
-	cell := placeholder.Values{Scenario: s}.Lookup(cmp.Or(spec.Context, contextColumn))
+	if ContextIsPath(spec) {
+		return nil, nil
+	}
+	named, column := spec.Context != "", cmp.Or(spec.Context, contextColumn)
+	cell := placeholder.Values{Scenario: s}.Lookup(column)
 	cells, _ := jsonval.Members(s.Data)
 	for _, other := range cells {
-		if cell == nil && strings.EqualFold(other.Name, cmp.Or(spec.Context, contextColumn)) {
+		if cell == nil && strings.EqualFold(other.Name, column) {
 			cell = other.Value
 		}
 	}
-	if ContextIsPath(spec) || jsonval.Absent(cell) || jsonval.Text(cell) == "" {
+	if jsonval.Absent(cell) || jsonval.Text(cell) == "" {
 		return nil, nil
 	}
 	passages, err := readPassages([]json.RawMessage{cell})
