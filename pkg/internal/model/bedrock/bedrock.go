@@ -17,11 +17,13 @@ import (
 )
 
 // Provider implements model.Provider.
-type Provider struct{ api *bedrockruntime.Client }
+type Provider struct {
+	converse awscall.Operation[bedrockruntime.ConverseInput, bedrockruntime.ConverseOutput, bedrockruntime.Options]
+}
 
 // New returns a provider in config's region.
 func New(config aws.Config) *Provider {
-	return &Provider{bedrockruntime.NewFromConfig(config, func(o *bedrockruntime.Options) { o.Retryer = aws.NopRetryer{} })}
+	return &Provider{bedrockruntime.NewFromConfig(config, func(o *bedrockruntime.Options) { o.Retryer = aws.NopRetryer{} }).Converse}
 }
 
 // Mode implements model.Provider. JSON is asked for in the prompt alone, since only some Converse models take a schema.
@@ -33,7 +35,7 @@ func (p *Provider) Call(ctx context.Context, request model.Request) (model.Reply
 	if err != nil {
 		return model.Reply{}, err
 	}
-	out, err := p.api.Converse(ctx, input)
+	out, err := p.converse(ctx, input)
 	if err != nil {
 		return model.Reply{}, classify(request.Model.Model, err)
 	}

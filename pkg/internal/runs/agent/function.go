@@ -12,18 +12,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"evalgate/pkg/eval"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
-type invoker interface {
-	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
-}
-
 // function carries requests to a Lambda function, as its event.
 type function struct {
-	name string
-	api  invoker
+	name   string
+	invoke awscall.Operation[lambda.InvokeInput, lambda.InvokeOutput, lambda.Options]
 }
 
 func newFunction(ctx context.Context, spec eval.Agent, options Options) (carrier, error) {
@@ -31,7 +28,7 @@ func newFunction(ctx context.Context, spec eval.Agent, options Options) (carrier
 	if err != nil {
 		return nil, err
 	}
-	return &function{spec.Lambda, lambda.NewFromConfig(config)}, nil
+	return &function{spec.Lambda, lambda.NewFromConfig(config).Invoke}, nil
 }
 
 func (f *function) address() *url.URL { return nil }
@@ -45,7 +42,7 @@ func (f *function) carry(ctx context.Context, call Call, request wire.Request) (
 		header[name] = request.Header[name]
 	}
 	keepLineage(header)
-	out, err := f.api.Invoke(ctx, &lambda.InvokeInput{FunctionName: &f.name, Payload: request.Body, ClientContext: &clientContext},
+	out, err := f.invoke(ctx, &lambda.InvokeInput{FunctionName: &f.name, Payload: request.Body, ClientContext: &clientContext},
 		lambda.WithAPIOptions(setHeaders(header)))
 	if err != nil {
 		return nil, nil, refusal(err, f.name, "allow lambda:InvokeFunction on it")

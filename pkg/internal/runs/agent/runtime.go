@@ -17,6 +17,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/runs/agent/wire"
 )
 
@@ -41,9 +42,9 @@ func LogGroups(spec eval.Agent) []string {
 	return []string{"aws/spans"}
 }
 
-type runtimeAPI interface {
-	InvokeAgentRuntime(context.Context, *bedrockagentcore.InvokeAgentRuntimeInput, ...func(*bedrockagentcore.Options)) (*bedrockagentcore.InvokeAgentRuntimeOutput, error)
-	StopRuntimeSession(context.Context, *bedrockagentcore.StopRuntimeSessionInput, ...func(*bedrockagentcore.Options)) (*bedrockagentcore.StopRuntimeSessionOutput, error)
+type runtimeAPI struct {
+	InvokeAgentRuntime awscall.Operation[bedrockagentcore.InvokeAgentRuntimeInput, bedrockagentcore.InvokeAgentRuntimeOutput, bedrockagentcore.Options]
+	StopRuntimeSession awscall.Operation[bedrockagentcore.StopRuntimeSessionInput, bedrockagentcore.StopRuntimeSessionOutput, bedrockagentcore.Options]
 }
 
 func validateRuntime(spec eval.Agent) error {
@@ -70,7 +71,7 @@ func newRuntime(ctx context.Context, spec eval.Agent, surroundings Options) (car
 	client := bedrockagentcore.NewFromConfig(config)
 	endpoint := cmp.Or(spec.Endpoint, DefaultEndpoint)
 	if spec.Secret == "" && spec.OAuth == nil {
-		return &signedRuntime{spec, client, endpoint}, nil
+		return &signedRuntime{spec, runtimeAPI{client.InvokeAgentRuntime, client.StopRuntimeSession}, endpoint}, nil
 	}
 	options := client.Options()
 	service, err := options.EndpointResolverV2.ResolveEndpoint(ctx, bedrockagentcore.EndpointParameters{Region: &options.Region, Endpoint: options.BaseEndpoint})

@@ -20,6 +20,7 @@ import (
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/kit/secret"
 	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/function/process"
@@ -99,14 +100,10 @@ func failedInside(label string, result []byte) error {
 	return nil
 }
 
-type invoker interface {
-	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
-}
-
 // lambdaFunction gets its argument as its event.
 type lambdaFunction struct {
 	name string
-	api  invoker
+	send awscall.Operation[lambda.InvokeInput, lambda.InvokeOutput, lambda.Options]
 }
 
 func newLambda(ctx context.Context, name string, load func(context.Context) (aws.Config, error)) (lambdaFunction, error) {
@@ -119,7 +116,7 @@ func newLambda(ctx context.Context, name string, load func(context.Context) (aws
 		if parsed, err := arn.Parse(name); err == nil {
 			o.Region = parsed.Region
 		}
-	})}, nil
+	}).Invoke}, nil
 }
 
 func (lambdaFunction) prepare(context.Context, string) error { return nil }
@@ -143,7 +140,7 @@ func (l lambdaFunction) call(ctx context.Context, _ string, argument json.RawMes
 }
 
 func (l lambdaFunction) invoke(ctx context.Context, input *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
-	out, err := l.api.Invoke(ctx, input)
+	out, err := l.send(ctx, input)
 	if err == nil {
 		return out, nil
 	}

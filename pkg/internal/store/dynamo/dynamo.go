@@ -16,12 +16,12 @@ import (
 	"evalgate/pkg/internal/store"
 )
 
-type api interface {
-	GetItem(context.Context, *dynamodb.GetItemInput, ...func(*dynamodb.Options)) (*dynamodb.GetItemOutput, error)
-	Query(context.Context, *dynamodb.QueryInput, ...func(*dynamodb.Options)) (*dynamodb.QueryOutput, error)
-	PutItem(context.Context, *dynamodb.PutItemInput, ...func(*dynamodb.Options)) (*dynamodb.PutItemOutput, error)
-	DeleteItem(context.Context, *dynamodb.DeleteItemInput, ...func(*dynamodb.Options)) (*dynamodb.DeleteItemOutput, error)
-	TransactWriteItems(context.Context, *dynamodb.TransactWriteItemsInput, ...func(*dynamodb.Options)) (*dynamodb.TransactWriteItemsOutput, error)
+type api struct {
+	GetItem            awscall.Operation[dynamodb.GetItemInput, dynamodb.GetItemOutput, dynamodb.Options]
+	Query              awscall.Operation[dynamodb.QueryInput, dynamodb.QueryOutput, dynamodb.Options]
+	PutItem            awscall.Operation[dynamodb.PutItemInput, dynamodb.PutItemOutput, dynamodb.Options]
+	DeleteItem         awscall.Operation[dynamodb.DeleteItemInput, dynamodb.DeleteItemOutput, dynamodb.Options]
+	TransactWriteItems awscall.Operation[dynamodb.TransactWriteItemsInput, dynamodb.TransactWriteItemsOutput, dynamodb.Options]
 }
 
 // Records implements store.Records. An item has pk, sk, tag, payload and perhaps expires, in seconds.
@@ -32,7 +32,8 @@ type Records struct {
 
 // New takes each table's name in DynamoDB.
 func New(cfg aws.Config, tables map[store.Table]string) *Records {
-	return &Records{dynamodb.NewFromConfig(awscall.Persistent(cfg)), tables}
+	client := dynamodb.NewFromConfig(awscall.Persistent(cfg))
+	return &Records{api{client.GetItem, client.Query, client.PutItem, client.DeleteItem, client.TransactWriteItems}, tables}
 }
 
 type item = map[string]types.AttributeValue

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/trace"
 )
@@ -28,10 +29,10 @@ const (
 // callsPerSecond leaves room for others: an account has 10 a second each of StartQuery and GetQueryResults.
 const callsPerSecond = 4
 
-type api interface {
-	StartQuery(context.Context, *cloudwatchlogs.StartQueryInput, ...func(*cloudwatchlogs.Options)) (*cloudwatchlogs.StartQueryOutput, error)
-	GetQueryResults(context.Context, *cloudwatchlogs.GetQueryResultsInput, ...func(*cloudwatchlogs.Options)) (*cloudwatchlogs.GetQueryResultsOutput, error)
-	StopQuery(context.Context, *cloudwatchlogs.StopQueryInput, ...func(*cloudwatchlogs.Options)) (*cloudwatchlogs.StopQueryOutput, error)
+type api struct {
+	StartQuery      awscall.Operation[cloudwatchlogs.StartQueryInput, cloudwatchlogs.StartQueryOutput, cloudwatchlogs.Options]
+	GetQueryResults awscall.Operation[cloudwatchlogs.GetQueryResultsInput, cloudwatchlogs.GetQueryResultsOutput, cloudwatchlogs.Options]
+	StopQuery       awscall.Operation[cloudwatchlogs.StopQueryInput, cloudwatchlogs.StopQueryOutput, cloudwatchlogs.Options]
 }
 
 // Logs implements trace.Logs. It is safe for concurrent use.
@@ -43,7 +44,8 @@ type Logs struct {
 
 // New makes no call.
 func New(config aws.Config) *Logs {
-	return &Logs{cloudwatchlogs.NewFromConfig(config), config.Region, rate.NewLimiter(callsPerSecond, callsPerSecond)}
+	client := cloudwatchlogs.NewFromConfig(config)
+	return &Logs{api{client.StartQuery, client.GetQueryResults, client.StopQuery}, config.Region, rate.NewLimiter(callsPerSecond, callsPerSecond)}
 }
 
 // Records asks for as many ids at once as a query has room for. It matches the record's text, because

@@ -19,8 +19,8 @@ import (
 
 const entryTries = 3
 
-type api interface {
-	PutEvents(context.Context, *eventbridge.PutEventsInput, ...func(*eventbridge.Options)) (*eventbridge.PutEventsOutput, error)
+type api struct {
+	PutEvents awscall.Operation[eventbridge.PutEventsInput, eventbridge.PutEventsOutput, eventbridge.Options]
 }
 
 // Bus implements notify.Bus.
@@ -34,7 +34,7 @@ func New(cfg aws.Config, arn string) *Bus {
 	if bus, err := awsarn.Parse(arn); err == nil {
 		cfg.Region = bus.Region
 	}
-	bus := &Bus{api: eventbridge.NewFromConfig(awscall.Persistent(cfg))}
+	bus := &Bus{api: api{eventbridge.NewFromConfig(awscall.Persistent(cfg)).PutEvents}}
 	if arn != "" {
 		bus.name = &arn
 	}

@@ -13,8 +13,8 @@ import (
 	"evalgate/pkg/internal/kit/awscall"
 )
 
-type api interface {
-	Publish(context.Context, *sns.PublishInput, ...func(*sns.Options)) (*sns.PublishOutput, error)
+type api struct {
+	Publish awscall.Operation[sns.PublishInput, sns.PublishOutput, sns.Options]
 }
 
 // Topic implements notify.Topic.
@@ -28,7 +28,7 @@ func New(cfg aws.Config, arn string) *Topic {
 	if topic, err := awsarn.Parse(arn); err == nil {
 		cfg.Region = topic.Region
 	}
-	return &Topic{sns.NewFromConfig(awscall.Persistent(cfg)), arn}
+	return &Topic{api{sns.NewFromConfig(awscall.Persistent(cfg)).Publish}, arn}
 }
 
 // Publish cuts the subject to the 99 characters that SNS takes.

@@ -17,10 +17,10 @@ import (
 	"evalgate/pkg/internal/kit/awscall"
 )
 
-type api interface {
-	CreateSchedule(context.Context, *scheduler.CreateScheduleInput, ...func(*scheduler.Options)) (*scheduler.CreateScheduleOutput, error)
-	UpdateSchedule(context.Context, *scheduler.UpdateScheduleInput, ...func(*scheduler.Options)) (*scheduler.UpdateScheduleOutput, error)
-	DeleteSchedule(context.Context, *scheduler.DeleteScheduleInput, ...func(*scheduler.Options)) (*scheduler.DeleteScheduleOutput, error)
+type api struct {
+	CreateSchedule awscall.Operation[scheduler.CreateScheduleInput, scheduler.CreateScheduleOutput, scheduler.Options]
+	UpdateSchedule awscall.Operation[scheduler.UpdateScheduleInput, scheduler.UpdateScheduleOutput, scheduler.Options]
+	DeleteSchedule awscall.Operation[scheduler.DeleteScheduleInput, scheduler.DeleteScheduleOutput, scheduler.Options]
 }
 
 // Clock implements schedule.Clock.
@@ -31,7 +31,8 @@ type Clock struct {
 
 // New makes no call.
 func New(cfg aws.Config, settings deployment.Scheduler) *Clock {
-	return &Clock{scheduler.NewFromConfig(awscall.Persistent(cfg)), settings}
+	client := scheduler.NewFromConfig(awscall.Persistent(cfg))
+	return &Clock{api{client.CreateSchedule, client.UpdateSchedule, client.DeleteSchedule}, settings}
 }
 
 // Set sends every field each time, because an update resets those that are left out.

@@ -25,14 +25,17 @@ import (
 const patience = 10 * time.Minute
 
 // Service is AgentCore's control plane in one account and region.
-type Service struct{ api *control.Client }
+type Service struct {
+	api    api
+	region string
+}
 
 // New makes no call.
 func New(cfg aws.Config) (*Service, error) {
 	if cfg.Region == "" {
 		return nil, fault.New(fault.Invalid, "no AWS region is set; use --region or AWS_REGION")
 	}
-	return &Service{control.NewFromConfig(cfg)}, nil
+	return &Service{newAPI(control.NewFromConfig(cfg)), cfg.Region}, nil
 }
 
 // Remote is a version or the draft of a managed dataset.
@@ -48,7 +51,7 @@ type Remote struct {
 func (s *Service) Pull(ctx context.Context, source, version string) (Remote, error) {
 	id, err := s.find(ctx, source)
 	if err == nil && id == "" {
-		err = fault.New(fault.NotFound, "AgentCore has no dataset %q in %s; check the region and the account", source, s.api.Options().Region)
+		err = fault.New(fault.NotFound, "AgentCore has no dataset %q in %s; check the region and the account", source, s.region)
 	}
 	if err != nil {
 		return Remote{}, err

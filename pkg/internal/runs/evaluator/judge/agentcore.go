@@ -16,6 +16,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
 )
@@ -63,7 +64,7 @@ type managed struct {
 	isBuiltin  bool
 	// builtin has an empty level for an evaluator whose results must show it.
 	builtin
-	api *bedrockagentcore.Client
+	send awscall.Operation[bedrockagentcore.EvaluateInput, bedrockagentcore.EvaluateOutput, bedrockagentcore.Options]
 }
 
 // Managed compiles the agentcore type.
@@ -230,7 +231,7 @@ func (e *managed) Connect(ctx context.Context, services evaluator.Services) erro
 		return err
 	}
 	config.Region = cmp.Or(e.region, config.Region)
-	e.api = bedrockagentcore.NewFromConfig(config, func(o *bedrockagentcore.Options) { o.RetryMaxAttempts = 3 })
+	e.send = bedrockagentcore.NewFromConfig(config, func(o *bedrockagentcore.Options) { o.RetryMaxAttempts = 3 }).Evaluate
 	return nil
 }
 

@@ -32,7 +32,7 @@ func (e *managed) evaluate(
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	out, err := e.api.Evaluate(ctx, input)
+	out, err := e.send(ctx, input)
 	if err != nil {
 		return nil, refusal(e.spec.Evaluator, "bedrock-agentcore:Evaluate", err)
 	}

@@ -17,6 +17,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/awscall"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/model"
 	"evalgate/pkg/internal/runs/evaluator"
@@ -25,14 +26,10 @@ import (
 // callTimeout is the longest that AgentCore lets an evaluator run.
 const callTimeout = 300 * time.Second
 
-type invoker interface {
-	Invoke(context.Context, *lambda.InvokeInput, ...func(*lambda.Options)) (*lambda.InvokeOutput, error)
-}
-
 // function is the user's own Lambda function, called as AgentCore calls a code-based evaluator.
 type function struct {
 	spec eval.Evaluator
-	api  invoker
+	send awscall.Operation[lambda.InvokeInput, lambda.InvokeOutput, lambda.Options]
 }
 
 // Function compiles the lambda type.
@@ -59,7 +56,7 @@ func (e *function) Connect(ctx context.Context, services evaluator.Services) err
 	if err != nil {
 		return err
 	}
-	e.api = lambda.NewFromConfig(config, func(o *lambda.Options) { o.RetryMaxAttempts = 3 })
+	e.send = lambda.NewFromConfig(config, func(o *lambda.Options) { o.RetryMaxAttempts = 3 }).Invoke
 	return nil
 }
 
@@ -76,7 +73,7 @@ func (e *function) invoke(ctx context.Context, input *lambda.InvokeInput) (*lamb
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	function := *input.FunctionName
-	out, err := e.api.Invoke(ctx, input, func(o *lambda.Options) {
+	out, err := e.send(ctx, input, func(o *lambda.Options) {
 		if parsed, err := arn.Parse(function); err == nil {
 			o.Region = parsed.Region
 		}

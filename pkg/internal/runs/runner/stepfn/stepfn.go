@@ -18,9 +18,9 @@ import (
 
 const maxNameLength = 80
 
-type api interface {
-	StartExecution(context.Context, *sfn.StartExecutionInput, ...func(*sfn.Options)) (*sfn.StartExecutionOutput, error)
-	DescribeExecution(context.Context, *sfn.DescribeExecutionInput, ...func(*sfn.Options)) (*sfn.DescribeExecutionOutput, error)
+type api struct {
+	StartExecution    awscall.Operation[sfn.StartExecutionInput, sfn.StartExecutionOutput, sfn.Options]
+	DescribeExecution awscall.Operation[sfn.DescribeExecutionInput, sfn.DescribeExecutionOutput, sfn.Options]
 }
 
 // Driver implements runner.Driver.
@@ -31,7 +31,8 @@ type Driver struct {
 
 // New takes the state machine's ARN.
 func New(cfg aws.Config, machine string) *Driver {
-	return &Driver{sfn.NewFromConfig(awscall.Persistent(cfg)), machine}
+	client := sfn.NewFromConfig(awscall.Persistent(cfg))
+	return &Driver{api{client.StartExecution, client.DescribeExecution}, machine}
 }
 
 // executionName keeps the end of a long run id, which is the part that differs between runs.
