@@ -14,6 +14,7 @@ import (
 
 	"evalgate/pkg/client"
 	"evalgate/pkg/fault"
+	"evalgate/pkg/internal/kit/load"
 	"evalgate/pkg/internal/local"
 )
 
@@ -50,6 +51,7 @@ type app struct {
 
 // Main runs the command line args, and returns its exit code. Cancelling ctx is Ctrl-C.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	load.LimitGarbage()
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))

@@ -3,12 +3,14 @@ package store
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
 	"strings"
 	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
@@ -202,7 +204,7 @@ func decodeRecord[T any](record Record) (Doc[T], error) {
 
 func decode[T any](data []byte) (T, error) {
 	var stored envelope[T]
-	err := json.Unmarshal(data, &stored)
+	err := jsonv2.Unmarshal(data, &stored, jsonv1.DefaultOptionsV1()) // as encoding/json would, and sooner
 	if stored.Format > Format {
 		err = fault.New(fault.Unsupported, "this data has format %d and this evalgate reads up to %d; upgrade evalgate", stored.Format, Format)
 	}

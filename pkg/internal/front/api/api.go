@@ -2,19 +2,14 @@
 package api
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
-	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
@@ -41,24 +36,13 @@ func (a action) path(rest string) string {
 type server struct {
 	*app.Services
 	mux *http.ServeMux
-	api huma.API
+	// described has what the OpenAPI document is made of.
+	described []func(huma.API)
 }
 
 // New returns the API. The caller must be in each request's context (see access.With).
 func New(services *app.Services) http.Handler {
 	s := &server{Services: services, mux: http.NewServeMux()}
-	format := huma.Format{Marshal: marshal, Unmarshal: unmarshal}
-	s.api = humago.New(s.mux, huma.Config{
-		OpenAPI: &huma.OpenAPI{
-			OpenAPI:    "3.1.0",
-			Info:       &huma.Info{Title: "evalgate", Version: "1", Description: "On a deployed stack, sign requests with SigV4 for the service execute-api."},
-			Components: &huma.Components{Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName)},
-		},
-		OpenAPIPath:                  "/openapi",
-		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
-		DefaultFormat:                "application/json",
-		RejectUnknownQueryParameters: true,
-	})
 	s.datasetRoutes()
 	s.versionRoutes()
 	s.itemRoutes()
@@ -71,6 +55,7 @@ func New(services *app.Services) http.Handler {
 	s.pipelineRoutes()
 	s.erasureRoutes()
 	s.backupRoutes()
+	s.openAPIRoutes()
 	s.mux.HandleFunc("GET /projects", s.listProjects)
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		writeError(w, r, fault.New(fault.NotFound, "there is no route %s %s; see /openapi.json", r.Method, r.URL.Path))
@@ -92,37 +77,6 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// schemaName keeps apart the types that two packages name alike.
-func schemaName(t reflect.Type, hint string) string {
-	name := huma.DefaultSchemaNamer(t, hint)
-	for t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	if strings.HasSuffix(t.PkgPath(), "/eval") {
-		return "Eval" + name
-	}
-	return name
-}
-
-func marshal(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
-}
-
-// unmarshal refuses unknown fields, so that a misspelt option such as dry_run is not passed over.
-func unmarshal(data []byte, v any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(v); err != nil {
-		return err
-	}
-	if decoder.More() {
-		return fault.New(fault.Invalid, "there is more after the first JSON value")
-	}
-	return nil
-}
-
 type response[Out any] struct {
 	ETag string `header:"ETag" doc:"The draft's revision, where the body has one"`
 	Body Out
@@ -136,13 +90,16 @@ func route[In, Out any](s *server, id, method, path, summary string, handle func
 		// Validating would pass users' numbers through a float. The services check bodies themselves.
 		SkipValidateBody: true,
 	}
-	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*response[Out], error) {
+	respond := func(ctx context.Context, in *In) (*response[Out], error) {
 		out, err := handle(ctx, in)
 		if err != nil {
 			return nil, public(ctx, id, err)
 		}
 		return &response[Out]{etag(out), out}, nil
-	})
+	}
+	register := func(api huma.API) { huma.Register(api, operation, respond) }
+	s.described = append(s.described, register)
+	s.mux.Handle(method+" "+path, onFirstUse(register))
 }
 
 func etag(body any) string {

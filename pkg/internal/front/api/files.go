@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"reflect"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/internal/datasets/catalog"
@@ -19,11 +18,6 @@ type uploadRequest struct {
 
 type discardedFile struct {
 	File string `json:"file"`
-}
-
-// describeResult adds a job's result to the OpenAPI document, where no route would.
-func describeResult[T any](s *server) {
-	s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
 }
 
 func (s *server) fileRoutes() {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -113,48 +112,9 @@ func Text(raw json.RawMessage) string {
 	if Kind(raw) != '"' {
 		return string(raw)
 	}
-	text, _ := jsontext.AppendUnquote(nil, bytes.TrimSpace(raw)) // invalid UTF-8 becomes U+FFFD
+	var short [64]byte                                                 // spares most keys and labels a second allocation
+	text, _ := jsontext.AppendUnquote(short[:0], bytes.TrimSpace(raw)) // invalid UTF-8 becomes U+FFFD
 	return string(text)
-}
-
-// Members splits an object. The values share raw's memory. ok is false for anything but a valid object.
-func Members(raw json.RawMessage) (object Object, ok bool) {
-	values, ok := split(raw, '{')
-	object = make(Object, len(values)/2)
-	for i := range object {
-		object[i] = Member{Text(values[2*i]), values[2*i+1]}
-	}
-	return object, ok
-}
-
-// Elements splits an array. The values share raw's memory. ok is false for anything but a valid array.
-func Elements(raw json.RawMessage) (elements []json.RawMessage, ok bool) { return split(raw, '[') }
-
-// decoders are reused, since a new one is larger than most of the values that it would split.
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
-var noInput = bytes.NewReader(nil)
-
-func split(raw json.RawMessage, open jsontext.Kind) ([]json.RawMessage, bool) {
-	decoder := decoders.Get().(*jsontext.Decoder)
-	defer func() {
-		decoder.Reset(noInput) // or the pool would keep raw in memory
-		decoders.Put(decoder)
-	}()
-	decoder.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true))
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != open {
-		return nil, false
-	}
-	values := []json.RawMessage{}
-	for kind := decoder.PeekKind(); kind != '}' && kind != ']'; kind = decoder.PeekKind() {
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil, false
-		}
-		end := int(decoder.InputOffset())
-		values = append(values, raw[end-len(value):end:end])
-	}
-	return values, true
 }
 
 // Array joins values into a JSON array.

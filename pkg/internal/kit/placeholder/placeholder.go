@@ -65,6 +65,9 @@ func (v Values) root(name string) json.RawMessage {
 
 // Names lists the placeholders in a template.
 func Names(template string) []string {
+	if !strings.Contains(template, "{{") {
+		return nil
+	}
 	var names []string
 	for _, match := range placeholder.FindAllStringSubmatch(template, -1) {
 		names = append(names, match[1])

@@ -23,7 +23,7 @@ var ErrBusy = errors.New("AWS is throttling calls to the agent")
 // Agent is safe for concurrent use.
 type Agent interface {
 	// Send delivers one turn. A Forbidden or NotFound fault means that no turn can be delivered.
-	Send(ctx context.Context, call Call) (Reply, error)
+	Send(ctx context.Context, call *Call) (Reply, error)
 }
 
 // SessionStopper is an Agent whose sessions hold resources until they are stopped.
@@ -46,7 +46,7 @@ type Call struct {
 }
 
 // input returns what the user said in a turn, counted from 0, and whether that is a list of parts.
-func (c Call) input(turn int) (input json.RawMessage, multimodal bool) {
+func (c *Call) input(turn int) (input json.RawMessage, multimodal bool) {
 	multimodal = turn < len(c.Scenario.Turns) && c.Scenario.Turns[turn].Multimodal
 	if turn < len(c.Earlier) {
 		return c.Earlier[turn].Input, multimodal

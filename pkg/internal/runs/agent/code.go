@@ -38,7 +38,7 @@ type codeCall struct {
 	TraceParent string `json:"traceparent,omitempty"`
 }
 
-func (c *code) Send(ctx context.Context, call Call) (Reply, error) {
+func (c *code) Send(ctx context.Context, call *Call) (Reply, error) {
 	given := codeCall{
 		Input: call.Input, Messages: messages(call), SessionID: call.SessionID, Turn: len(call.Earlier) + 1,
 		Metadata: jsonval.Or(call.Scenario.Metadata, "{}"), Setup: jsonval.Or(call.Scenario.Setup, "null"),

@@ -44,7 +44,7 @@ func Discover(ctx context.Context, spec eval.Agent, options Options) (Discovery,
 	}
 	finder := &finder{spec: spec}
 	id := strings.ToLower(rand.Text())
-	call := Call{SessionID: "evalgate-" + id, UserID: "user-" + id, Input: jsonval.Quote(Greeting)}
+	call := &Call{SessionID: "evalgate-" + id, UserID: "user-" + id, Input: jsonval.Quote(Greeting)}
 	reply, err := (&remote{spec: spec, Options: options, protocol: finder, carrier: carrier}).Send(ctx, call)
 	found := finder.found
 	found.Text, found.Tools, found.ToolsNote, found.Tokens = options.Mask.HideInMessage(reply.Text), reply.Tools, reply.ToolsNote, reply.Tokens

@@ -21,7 +21,7 @@ type carrier interface {
 	// address is nil unless the agent has a URL of its own.
 	address() *url.URL
 	// carry returns the headers and body of a successful response.
-	carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error)
+	carry(ctx context.Context, call *Call, request wire.Request) (http.Header, io.ReadCloser, error)
 }
 
 func validateExchange(spec eval.Agent) error {
@@ -39,7 +39,8 @@ type remote struct {
 	protocol wire.Protocol
 	carrier  carrier
 	// context is nil unless the passages are in the reply.
-	context *jsonpath.Path
+	context  *jsonpath.Path
+	template requestTemplate
 }
 
 // over makes a kind's constructor from its carrier's.
@@ -54,12 +55,12 @@ func over(open func(context.Context, eval.Agent, Options) (carrier, error)) func
 			return nil, err
 		}
 		passages, err := contextPath(spec)
-		return &remote{spec, options, protocol, carrier, passages}, err
+		return &remote{spec, options, protocol, carrier, passages, newRequestTemplate(spec)}, err
 	}
 }
 
-func (r *remote) Send(ctx context.Context, call Call) (Reply, error) {
-	body, header, err := fill(r.spec, call)
+func (r *remote) Send(ctx context.Context, call *Call) (Reply, error) {
+	body, header, err := r.template.fill(call)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -99,7 +100,7 @@ func (r *remote) StopSession(ctx context.Context, sessionID string) error {
 // transport implements wire.Transport for one turn.
 type transport struct {
 	*remote
-	call Call
+	call *Call
 	// header holds the suite's headers.
 	header   http.Header
 	passages passageReader
@@ -137,12 +138,7 @@ func (t *transport) Do(ctx context.Context, request wire.Request) (*wire.Respons
 	if t.context != nil {
 		response.Watch = t.passages.read
 	}
-	if t.Replies != nil {
-		response.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(response.Body, t.Replies), response.Body}
-	}
+	response.Echo = t.Replies
 	return response, nil
 }
 

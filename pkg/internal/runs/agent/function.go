@@ -33,7 +33,7 @@ func newFunction(ctx context.Context, spec eval.Agent, options Options) (carrier
 
 func (f *function) address() *url.URL { return nil }
 
-func (f *function) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
+func (f *function) carry(ctx context.Context, call *Call, request wire.Request) (http.Header, io.ReadCloser, error) {
 	// A function sees no headers, so W3C's goes where OpenTelemetry's Lambda instrumentation can be pointed at it.
 	custom := map[string]string{"session_id": call.SessionID, "user_id": call.UserID, "traceparent": request.Header.Get(traceParentHeader)}
 	clientContext := base64.StdEncoding.EncodeToString(jsonval.Encode(map[string]map[string]string{"custom": custom}))

@@ -37,7 +37,7 @@ func FuzzAnyReplyIsAnErrorOrCanBeStored(f *testing.F) {
 		for _, contentType := range []string{asJSON, asStream} {
 			next.Store(&answer{contentType, body})
 			for _, a := range agents {
-				reply, err := a.Send(t.Context(), agent.Call{SessionID: "session", Input: json.RawMessage(`"hello"`)})
+				reply, err := a.Send(t.Context(), &agent.Call{SessionID: "session", Input: json.RawMessage(`"hello"`)})
 				if err != nil {
 					continue
 				}

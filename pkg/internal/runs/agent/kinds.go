@@ -45,7 +45,7 @@ func New(ctx context.Context, spec eval.Agent, options Options) (Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return interpreted{opened, spec}, nil
+	return &interpreted{opened, spec.Context}, nil
 }
 
 // Validate refuses settings that cannot work, without any call.

@@ -26,7 +26,7 @@ func newModel(ctx context.Context, spec eval.Agent, options Options) (Agent, err
 	return &plainModel{spec, options, client}, nil
 }
 
-func (m *plainModel) Send(ctx context.Context, call Call) (Reply, error) {
+func (m *plainModel) Send(ctx context.Context, call *Call) (Reply, error) {
 	system, err := placeholder.Values{Scenario: call.Scenario}.Text(m.spec.System, nil)
 	if err != nil {
 		return Reply{}, fmt.Errorf("fill agent.system: %w", err)

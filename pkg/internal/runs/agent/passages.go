@@ -19,7 +19,9 @@ import (
 const contextColumn = "context"
 
 // ContextIsPath reports that agent.context points into the reply. Otherwise it names a column, if it is set.
-func ContextIsPath(spec eval.Agent) bool { return strings.HasPrefix(spec.Context, "$") }
+func ContextIsPath(spec eval.Agent) bool { return isPath(spec.Context) }
+
+func isPath(setting string) bool { return strings.HasPrefix(setting, "$") }
 
 // contextPath returns nil unless agent.context points into the reply.
 func contextPath(spec eval.Agent) (*jsonpath.Path, error) {
@@ -80,13 +82,16 @@ func (r *passageReader) add(document json.RawMessage) {
 
 // columnPassages returns the passages in a scenario's own cell, or nil if it has none. A column that the suite did not
 // name may be about something else, so only a named one is an error when it cannot be read.
-func columnPassages(spec eval.Agent, s dataset.Scenario) ([]eval.Passage, error) {
-	if ContextIsPath(spec) {
+func columnPassages(setting string, s *dataset.Scenario) ([]eval.Passage, error) {
+	if isPath(setting) {
 		return nil, nil
 	}
-	named, column := spec.Context != "", cmp.Or(spec.Context, contextColumn)
-	cell := placeholder.Values{Scenario: s}.Lookup(column)
+	named, column := setting != "", cmp.Or(setting, contextColumn)
 	cells, _ := jsonval.Members(s.Data)
+	cell := cells.Get(column)
+	if named {
+		cell = placeholder.Values{Scenario: *s}.Lookup(column)
+	}
 	for _, other := range cells {
 		if cell == nil && strings.EqualFold(other.Name, column) {
 			cell = other.Value
@@ -97,7 +102,7 @@ func columnPassages(spec eval.Agent, s dataset.Scenario) ([]eval.Passage, error)
 	}
 	passages, err := readPassages([]json.RawMessage{cell})
 	if err != nil && named {
-		return nil, fmt.Errorf("read the passages in %s: %w", spec.Context, err)
+		return nil, fmt.Errorf("read the passages in %s: %w", setting, err)
 	}
 	return passages, nil
 }

@@ -22,7 +22,7 @@ func newRecorded(_ context.Context, spec eval.Agent, _ Options) (Agent, error) {
 	return recorded{spec}, nil
 }
 
-func (r recorded) Send(_ context.Context, call Call) (Reply, error) {
+func (r recorded) Send(_ context.Context, call *Call) (Reply, error) {
 	cells, _ := jsonval.Members(call.Scenario.Data)
 	output := cells.Get(r.spec.Recorded)
 	if output == nil && r.spec.Recorded == RecordedRole {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,7 +98,10 @@ func (c *templated) document(document json.RawMessage, turn wire.Turn) (Reply, e
 	if len(parts) == 0 {
 		return Reply{}, fmt.Errorf("the reply has nothing at %s; check agent.response against it: %s", c.response, wire.Excerpt(document))
 	}
-	asSent := c.parts(document)
+	asSent := parts
+	if !bytes.Equal(answer, document) {
+		asSent = c.parts(document)
+	}
 	reply.Text = strings.Join(parts, "\n")
 	reply.Readings = []string{strings.Join(parts, ""), strings.Join(asSent, "\n"), strings.Join(asSent, "")}
 	calls := newCallReader(c.tools, turn)

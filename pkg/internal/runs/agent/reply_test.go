@@ -39,7 +39,7 @@ func send(t *testing.T, spec eval.Agent, contentType, body string, writeSize int
 	if err != nil {
 		t.Fatal(err)
 	}
-	return a.Send(t.Context(), agent.Call{SessionID: "session", Input: json.RawMessage(`"hello"`)})
+	return a.Send(t.Context(), &agent.Call{SessionID: "session", Input: json.RawMessage(`"hello"`)})
 }
 
 func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"evalgate/pkg/dataset"
@@ -32,25 +33,37 @@ func rootOf(placeholder string) string {
 	return root
 }
 
-// fill returns the suite's request, or nil if it has none, and its headers, with the values of a call.
-func fill(spec eval.Agent, call Call) (body json.RawMessage, header http.Header, err error) {
+// requestTemplate is the suite's request, which may be absent, and its headers.
+type requestTemplate struct {
+	body    json.RawMessage
+	headers map[string]string
+	// hasMessages reports that the body takes the whole conversation.
+	hasMessages bool
+}
+
+func newRequestTemplate(spec eval.Agent) requestTemplate {
+	isMessages := func(name string) bool { return rootOf(name) == "messages" }
+	return requestTemplate{json.RawMessage(spec.Request), spec.Headers, slices.ContainsFunc(placeholder.Names(string(spec.Request)), isMessages)}
+}
+
+// fill returns the request, or nil if there is none, and the headers, with the values of a call.
+func (t requestTemplate) fill(call *Call) (body json.RawMessage, header http.Header, err error) {
 	values := placeholder.Values{Scenario: call.Scenario, Extra: map[string]json.RawMessage{
 		"input":      call.Input,
 		"session_id": jsonval.Quote(call.SessionID),
 		"user_id":    jsonval.Quote(call.UserID),
-		"turn":       jsonval.Encode(len(call.Earlier) + 1),
+		"turn":       strconv.AppendInt(nil, int64(len(call.Earlier)+1), 10),
 	}}
-	template := json.RawMessage(spec.Request)
-	if slices.ContainsFunc(placeholder.Names(string(template)), func(name string) bool { return rootOf(name) == "messages" }) {
+	if t.hasMessages {
 		values.Extra["messages"] = messages(call)
 	}
-	if !jsonval.Absent(template) {
-		if body, err = values.JSON(template); err != nil {
+	if !jsonval.Absent(t.body) {
+		if body, err = values.JSON(t.body); err != nil {
 			return nil, nil, fmt.Errorf("fill agent.request: %w", err)
 		}
 	}
 	header = http.Header{}
-	for name, template := range spec.Headers {
+	for name, template := range t.headers {
 		value, err := values.Text(template, nil)
 		if err != nil {
 			return nil, nil, fmt.Errorf("fill the header %s: %w", name, err)
@@ -61,7 +74,7 @@ func fill(spec eval.Agent, call Call) (body json.RawMessage, header http.Header,
 }
 
 // messages returns the whole conversation, for an agent that keeps no session.
-func messages(call Call) json.RawMessage {
+func messages(call *Call) json.RawMessage {
 	type message struct {
 		Role    string          `json:"role"`
 		Content json.RawMessage `json:"content"`

@@ -92,7 +92,7 @@ func newRuntime(ctx context.Context, spec eval.Agent, surroundings Options) (car
 
 func (r *signedRuntime) address() *url.URL { return nil }
 
-func (r *signedRuntime) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
+func (r *signedRuntime) carry(ctx context.Context, call *Call, request wire.Request) (http.Header, io.ReadCloser, error) {
 	out, err := r.api.InvokeAgentRuntime(ctx, &bedrockagentcore.InvokeAgentRuntimeInput{
 		AgentRuntimeArn:  &r.spec.Runtime,
 		Qualifier:        &r.endpoint,
@@ -129,7 +129,7 @@ type bearerRuntime struct {
 
 func (r *bearerRuntime) address() *url.URL { return nil }
 
-func (r *bearerRuntime) carry(ctx context.Context, call Call, request wire.Request) (http.Header, io.ReadCloser, error) {
+func (r *bearerRuntime) carry(ctx context.Context, call *Call, request wire.Request) (http.Header, io.ReadCloser, error) {
 	header, body, err := r.web.carry(ctx, call, request)
 	// These statuses are the service's own: it reports any failure of the container as 424.
 	if refused, ok := errors.AsType[*wire.StatusError](err); ok {
@@ -154,7 +154,7 @@ func (r *bearerRuntime) tokenAdvice() string {
 }
 
 func (r *bearerRuntime) StopSession(ctx context.Context, sessionID string) error {
-	_, body, err := r.web.carry(ctx, Call{SessionID: sessionID}, wire.Request{
+	_, body, err := r.web.carry(ctx, &Call{SessionID: sessionID}, wire.Request{
 		URL: r.stopURL, Header: http.Header{"Content-Type": {jsonType}}, Body: fmt.Appendf(nil, `{"clientToken":"%s%s"}`, rand.Text(), rand.Text()),
 	})
 	if err != nil {

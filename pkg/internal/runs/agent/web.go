@@ -37,6 +37,8 @@ func newHTTPClient(transport *http.Transport) *http.Client {
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 0, 1024, 0
 	// A turn that meets a connection as the server closes it is lost, so close first: servers wait 2 s or more.
 	transport.IdleConnTimeout = time.Second
+	// Each of thousands of connections keeps its buffer. This one holds the headers, and a longer body goes past it.
+	transport.WriteBufferSize = 1 << 10
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
@@ -94,7 +96,7 @@ func openWeb(ctx context.Context, spec eval.Agent, options Options, address stri
 func (w *web) address() *url.URL { return new(*w.url) }
 
 // carry offers a request once more if its token was refused, which keeps it from the agent, and there is a new one.
-func (w *web) carry(ctx context.Context, call Call, sent wire.Request) (http.Header, io.ReadCloser, error) {
+func (w *web) carry(ctx context.Context, call *Call, sent wire.Request) (http.Header, io.ReadCloser, error) {
 	token, err := w.credentials.current(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -111,7 +113,7 @@ func (w *web) carry(ctx context.Context, call Call, sent wire.Request) (http.Hea
 	return w.send(ctx, call, sent, fresh)
 }
 
-func (w *web) send(ctx context.Context, call Call, sent wire.Request, token string) (http.Header, io.ReadCloser, error) {
+func (w *web) send(ctx context.Context, call *Call, sent wire.Request, token string) (http.Header, io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, cmp.Or(sent.Method, http.MethodPost), cmp.Or(sent.URL, w.url).String(), bytes.NewReader(sent.Body))
 	if err != nil {
 		return nil, nil, err

@@ -50,7 +50,7 @@ type allowance struct {
 	deployment.Project
 }
 
-func (a allowance) admit(suite eval.Suite, evaluators []registry.Compiled) (eval.Suite, error) {
+func (a allowance) admit(suite eval.Suite, evaluators []*registry.Compiled) (eval.Suite, error) {
 	if time.Duration(suite.Agent.Timeout) > maxDeployedTimeout {
 		return suite, fault.New(fault.Invalid, "agent.timeout is over the limit of 13 minutes a turn on AWS").
 			Advise("lower it, or run with %s", fault.Parameter("here"))

@@ -70,11 +70,13 @@ type harness struct {
 	agent      agent.Agent
 	actor      actor.Actor
 	panel      evaluator.Panel
-	evaluators []registry.Compiled
+	evaluators []*registry.Compiled
 	survey     evaluator.Survey
 	collector  *trace.Collector
 	functions  *function.Host
 	hooks      hooks
+	// remote and toolSource are what agent.KindOf and agent.HasTools say of the suite's agent.
+	remote, toolSource bool
 	// skipsJudges is the job's SkipJudges.
 	skipsJudges bool
 	// calls and sessions are nil when there is no limit.
@@ -107,7 +109,7 @@ func (hs *Harnesses) Open(ctx context.Context, job runner.Job, encoded json.RawM
 // open connects to all that the run needs and nothing else. requests and replies may be nil.
 func (hs *Harnesses) open(ctx context.Context, job runner.Job, prepared state, requests, replies io.Writer) (*harness, error) {
 	h := &harness{suite: job.Suite, survey: prepared.Survey, panel: evaluator.Panel{Media: job.Media}, brake: newBrake(), aws: hs.aws}
-	h.skipsJudges = job.SkipJudges
+	h.remote, h.toolSource, h.skipsJudges = agent.KindOf(job.Suite.Agent).Remote, agent.HasTools(job.Suite.Agent), job.SkipJudges
 	h.suite.Agent.URL = hs.restore(job.Project, job.Suite.Agent.URL)
 	var err error
 	if h.evaluators, err = registry.CompileSuite(job.Suite); err != nil {

@@ -28,7 +28,7 @@ func (h *harness) Converse(ctx context.Context, s dataset.Scenario, t *eval.Tran
 	if t.SessionID == "" {
 		h.startSession(t)
 	}
-	err := h.outlastThrottling(ctx, s, t, until)
+	err := h.outlastThrottling(ctx, &s, t, until)
 	h.hideSecrets(t)
 	return h.hideInError(err)
 }
@@ -42,7 +42,7 @@ func (h *harness) lastStart(until time.Time) time.Time {
 }
 
 // holdTurns is Converse for a transcript that has its session and its setup. With errThrottled, t has ended in an error.
-func (h *harness) holdTurns(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
+func (h *harness) holdTurns(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	s.Setup = t.Setup
 	var err error
 	for t.Stop == "" && err == nil {
@@ -84,7 +84,7 @@ func (h *harness) startSession(t *eval.Transcript) {
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()) }
 
 // advance holds one more turn, or ends the conversation. No turn starts after lastStart, unless that is zero.
-func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Transcript, lastStart time.Time) error {
+func (h *harness) advance(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, lastStart time.Time) error {
 	var turn eval.Exchange
 	switch done := len(t.Turns); {
 	case done < len(s.Turns):
@@ -105,12 +105,17 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	if err := pause(ctx, max(h.brake.remaining(), turnGap(t)), lastStart); err != nil {
 		return err
 	}
-	call := agent.Call{Scenario: s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input, Memory: t.Memory}
+	call := &agent.Call{Scenario: *s, SessionID: t.SessionID, UserID: t.UserID, Earlier: t.Turns, Input: turn.Input, Memory: t.Memory}
 	reply, err := h.deliver(ctx, call, &turn, lastStart)
 	t.Spend = t.Spend.Plus(eval.Spend{Agent: reply.Tokens, Cost: h.cost(h.suite.Agent.Model, reply.Tokens)})
 	if err != nil {
 		return err
 	}
+	h.addTurn(load.From(ctx), t, &turn, &reply)
+	return nil
+}
+
+func (h *harness) addTurn(task *load.Task, t *eval.Transcript, turn *eval.Exchange, reply *agent.Reply) {
 	if len(t.Turns) == 0 {
 		t.StartedAt = turn.StartedAt
 	}
@@ -119,18 +124,16 @@ func (h *harness) advance(ctx context.Context, s dataset.Scenario, t *eval.Trans
 	}
 	turn.Output, turn.Reasoning, turn.Tools, turn.Context = reply.Text, reply.Reasoning, reply.Tools, reply.Context
 	turn.Readings = reply.Readings
-	t.Turns, t.ToolsKnown = append(t.Turns, turn), t.ToolsNote == ""
+	t.Turns, t.ToolsKnown = append(t.Turns, *turn), t.ToolsNote == ""
 	t.Memory = reply.Memory
-	task := load.From(ctx)
 	task.Process(runner.TranscriptBytes(t), func() {
 		h.hideSecrets(t) // before a simulated user reads the reply
 		limitSize(t)
 	})
 	task.Settle(runner.TranscriptBytes(t))
-	return nil
 }
 
-func maxTurns(s dataset.Scenario) int {
+func maxTurns(s *dataset.Scenario) int {
 	if s.MaxTurns == 0 {
 		return dataset.DefaultMaxTurns
 	}
@@ -138,10 +141,10 @@ func maxTurns(s dataset.Scenario) int {
 }
 
 // improvise asks the actor for the next message, and sets t.Stop if there is none.
-func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Transcript, lastStart time.Time) (eval.Exchange, error) {
+func (h *harness) improvise(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, lastStart time.Time) (eval.Exchange, error) {
 	ctx, cancel := within(ctx, lastStart)
 	defer cancel()
-	move, tokens, err := h.actor.Next(ctx, s, t.Turns)
+	move, tokens, err := h.actor.Next(ctx, *s, t.Turns)
 	t.Spend = t.Spend.Plus(eval.Spend{Actor: tokens, Cost: h.cost(h.actor.Model.Model, tokens)})
 	if errors.Is(err, model.ErrThrottled) {
 		return eval.Exchange{}, runner.Throttled{Cause: fmt.Errorf("the simulated user: %w", err)}
@@ -155,7 +158,7 @@ func (h *harness) improvise(ctx context.Context, s dataset.Scenario, t *eval.Tra
 }
 
 // deliver sends a turn within the rate limits, and notes in turn when it went and how long its reply took.
-func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
+func (h *harness) deliver(ctx context.Context, call *agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
 	var reply agent.Reply
 	err := whileBusy.Do(ctx, func() (again bool, err error) {
 		reply, err = h.offer(ctx, call, turn, lastStart)
@@ -167,7 +170,7 @@ func (h *harness) deliver(ctx context.Context, call agent.Call, turn *eval.Excha
 	return reply, err
 }
 
-func (h *harness) offer(ctx context.Context, call agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
+func (h *harness) offer(ctx context.Context, call *agent.Call, turn *eval.Exchange, lastStart time.Time) (agent.Reply, error) {
 	if len(call.Earlier) == 0 {
 		if err := await(ctx, h.sessions, lastStart); err != nil {
 			return agent.Reply{}, err
@@ -179,19 +182,19 @@ func (h *harness) offer(ctx context.Context, call agent.Call, turn *eval.Exchang
 	call.TraceID = agent.NewTraceID(h.collector.Stamp())
 	start := time.Now()
 	reply, err := h.send(ctx, call, turn)
-	if agent.KindOf(h.suite.Agent).Remote || h.collector != nil {
+	if h.remote || h.collector != nil {
 		turn.TraceID = call.TraceID
 	}
-	if refusal, status := h.expectedRefusal(call.Scenario, len(call.Earlier), err); status != 0 {
+	if refusal, status := h.expectedRefusal(&call.Scenario, len(call.Earlier), err); status != 0 {
 		reply, turn.Status, err = refusal, status, nil
 	}
 	return reply, h.noteThrottling(start, err)
 }
 
-func (h *harness) send(ctx context.Context, call agent.Call, turn *eval.Exchange) (agent.Reply, error) {
+func (h *harness) send(ctx context.Context, call *agent.Call, turn *eval.Exchange) (agent.Reply, error) {
 	timeout := time.Duration(h.suite.Agent.Timeout)
 	stalled := h.pulse.Watch()
-	ctx, stop := agent.Timed(ctx, agent.KindOf(h.suite.Agent).Remote, timeout)
+	ctx, stop := agent.Timed(ctx, h.remote, timeout)
 	reply, err := h.agent.Send(ctx, call)
 	if late, ok := errors.AsType[*function.TimeoutError](err); ok {
 		err = fmt.Errorf("%w%s", timedOut(timeout), late.Where)

@@ -67,7 +67,7 @@ func (hs *Harnesses) Diagnose(ctx context.Context, job runner.Job, scenarios ite
 		d.problem(err)
 	}
 	if len(d.Problems) > 0 {
-		h.evaluators = slices.DeleteFunc(h.evaluators, registry.Compiled.Calls)
+		h.evaluators = slices.DeleteFunc(h.evaluators, (*registry.Compiled).Calls)
 	}
 	d.problem(d.attempt(ctx, h, s, progress))
 	for i, call := range d.Calls {
@@ -135,7 +135,7 @@ type watchedAgent struct {
 	request, reply excerpt
 }
 
-func (w *watchedAgent) Send(ctx context.Context, call agent.Call) (agent.Reply, error) {
+func (w *watchedAgent) Send(ctx context.Context, call *agent.Call) (agent.Reply, error) {
 	w.request, w.reply = excerpt{}, excerpt{}
 	reply, err := w.Agent.Send(ctx, call)
 	if !errors.Is(err, agent.ErrBusy) {

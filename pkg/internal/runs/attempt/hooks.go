@@ -56,7 +56,7 @@ func (h hooks) probe(ctx context.Context) error {
 }
 
 // requireHooks refuses an evaluator that reads the result of a hook which the suite lacks.
-func requireHooks(e registry.Compiled, suite eval.Suite) error {
+func requireHooks(e *registry.Compiled, suite eval.Suite) error {
 	switch {
 	case e.Needs.Setup && suite.Setup == nil:
 		return fault.New(fault.Invalid, "evaluator %q reads setup, and %w", e.Spec.Name, evaluator.ErrNoSetup)
@@ -75,7 +75,7 @@ func timeFor(hook *eval.Function) time.Duration {
 }
 
 // betweenHooks holds a conversation after its setup, and calls its teardown however it ends.
-func (h *harness) betweenHooks(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
+func (h *harness) betweenHooks(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	if h.hooks == (hooks{}) {
 		return h.holdTurns(ctx, s, t, until)
 	}
@@ -132,12 +132,12 @@ type hookCall struct {
 	Setup     json.RawMessage `json:"setup,omitempty"`
 }
 
-func newHookCall(s dataset.Scenario, t *eval.Transcript) hookCall {
+func newHookCall(s *dataset.Scenario, t *eval.Transcript) hookCall {
 	return hookCall{SessionID: t.SessionID, Scenario: jsonval.Or(s.Data, "{}"), Metadata: jsonval.Or(s.Metadata, "{}")}
 }
 
 // setUp readies the world and the agent for a new session.
-func (h *harness) setUp(ctx context.Context, s dataset.Scenario, t *eval.Transcript) (err error) {
+func (h *harness) setUp(ctx context.Context, s *dataset.Scenario, t *eval.Transcript) (err error) {
 	if t.Setup, err = callHook(ctx, "setup", h.hooks.setup, newHookCall(s, t)); err != nil || h.hooks.agent == nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (h *harness) setUp(ctx context.Context, s dataset.Scenario, t *eval.Transcr
 }
 
 // tearDown ends a session. Only its own timeout can cut it short.
-func (h *harness) tearDown(ctx context.Context, s dataset.Scenario, t *eval.Transcript) (err error) {
+func (h *harness) tearDown(ctx context.Context, s *dataset.Scenario, t *eval.Transcript) (err error) {
 	defer h.functions.Release(t.SessionID)
 	call := newHookCall(s, t)
 	call.Setup = jsonval.Or(t.Setup, "null")

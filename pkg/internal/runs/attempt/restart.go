@@ -20,7 +20,7 @@ var errThrottled = errors.New("the agent asked for less traffic")
 
 // outlastThrottling holds sessions until one is not throttled. The agent's own code may have run before it refused a
 // turn, so the turn is never offered to the same session again.
-func (h *harness) outlastThrottling(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) error {
+func (h *harness) outlastThrottling(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, until time.Time) error {
 	lastStart := h.lastStart(until)
 	inTime, cancel := within(ctx, lastStart)
 	defer cancel()
@@ -53,12 +53,12 @@ func (h *harness) outlastThrottling(ctx context.Context, s dataset.Scenario, t *
 
 // mayHaveFailed reports that a session's completed turns broke a rule, or that this cannot be found out now. A new
 // session must not bury that.
-func (h *harness) mayHaveFailed(ctx context.Context, s dataset.Scenario, t *eval.Transcript, until time.Time) bool {
+func (h *harness) mayHaveFailed(ctx context.Context, s *dataset.Scenario, t *eval.Transcript, until time.Time) bool {
 	if len(t.Turns) == 0 {
 		return false
 	}
-	readsTools := func(e registry.Compiled) bool {
-		return e.Needs.Final && (e.Needs.Tools || e.Needs.ToolsIfAny) && e.Applies(s)
+	readsTools := func(e *registry.Compiled) bool {
+		return e.Needs.Final && (e.Needs.Tools || e.Needs.ToolsIfAny) && e.Applies(*s)
 	}
 	if h.awaitsTrace(t) && slices.ContainsFunc(h.evaluators, readsTools) {
 		inTime, cancel := within(ctx, until)
@@ -67,7 +67,7 @@ func (h *harness) mayHaveFailed(ctx context.Context, s dataset.Scenario, t *eval
 			return true
 		}
 	}
-	scores, spend, err := h.Score(ctx, s, *t, nil, until)
+	scores, spend, err := h.Score(ctx, *s, *t, nil, until)
 	t.Spend = t.Spend.Plus(spend)
 	if err != nil || slices.ContainsFunc(scores, func(s eval.Score) bool { return s.Outcome == eval.Fail && !s.Advisory }) {
 		return true

@@ -10,15 +10,15 @@ import (
 )
 
 // freeFirst returns the evaluators in the order in which to run them, so that a free check can spare the judges.
-func (h *harness) freeFirst() []registry.Compiled {
+func (h *harness) freeFirst() []*registry.Compiled {
 	if !h.skipsJudges {
 		return h.evaluators
 	}
-	judges := slices.DeleteFunc(slices.Clone(h.evaluators), func(e registry.Compiled) bool { return !judged(e) })
+	judges := slices.DeleteFunc(slices.Clone(h.evaluators), func(e *registry.Compiled) bool { return !judged(e) })
 	return append(slices.DeleteFunc(slices.Clone(h.evaluators), judged), judges...)
 }
 
-func judged(e registry.Compiled) bool { return e.Needs.Judge || e.Spec.Type == "agentcore" }
+func judged(e *registry.Compiled) bool { return e.Needs.Judge || e.Spec.Type == "agentcore" }
 
 // inSuiteOrder undoes freeFirst.
 func (h *harness) inSuiteOrder(scores []eval.Score) []eval.Score {
@@ -29,12 +29,12 @@ func (h *harness) inSuiteOrder(scores []eval.Score) []eval.Score {
 }
 
 func (h *harness) indexOf(score eval.Score) int {
-	return slices.IndexFunc(h.evaluators, func(e registry.Compiled) bool { return e.Spec.Name == score.Evaluator })
+	return slices.IndexFunc(h.evaluators, func(e *registry.Compiled) bool { return e.Spec.Name == score.Evaluator })
 }
 
 // skip returns the score that stands for a judge's, if a check has failed the attempt and no rule needs to know more.
 // It is an error, so that the attempt cannot pass without the judge if that check is overruled.
-func (h *harness) skip(e registry.Compiled, scores []eval.Score) (score eval.Score, skipped bool) {
+func (h *harness) skip(e *registry.Compiled, scores []eval.Score) (score eval.Score, skipped bool) {
 	if !h.skipsJudges || !judged(e) {
 		return score, false
 	}
@@ -54,7 +54,7 @@ func (h *harness) skip(e registry.Compiled, scores []eval.Score) (score eval.Sco
 }
 
 // countCalls adds what all trials of a scenario would take, with conversations of so many turns.
-func (s *stock) countCalls(scenario dataset.Scenario, turns int, applying []registry.Compiled) {
+func (s *stock) countCalls(scenario dataset.Scenario, turns int, applying []*registry.Compiled) {
 	trials := s.job.Suite.Trials
 	if s.job.Suite.Agent.Recorded == "" {
 		s.calls.Agent += turns * trials

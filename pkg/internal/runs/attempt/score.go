@@ -10,7 +10,6 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/model"
-	"evalgate/pkg/internal/runs/agent"
 	"evalgate/pkg/internal/runs/evaluator"
 	"evalgate/pkg/internal/runs/runner"
 )
@@ -20,7 +19,7 @@ func (h *harness) Score(
 	ctx context.Context, s dataset.Scenario, t eval.Transcript, kept []eval.Score, until time.Time,
 ) ([]eval.Score, eval.Spend, error) {
 	s.Setup = t.Setup
-	on := evaluator.Subject{Scenario: s, Transcript: t, HasTools: h.hasTools(t), Survey: &h.survey, Panel: h.panel}
+	on := &evaluator.Subject{Scenario: s, Transcript: t, HasTools: h.hasTools(&t), Survey: &h.survey, Panel: h.panel}
 	inTime, cancel := within(ctx, until)
 	defer cancel()
 	var scores []eval.Score
@@ -57,8 +56,8 @@ func (h *harness) Score(
 }
 
 // hasTools reports whether the agent has a source of tool calls. A function shows that it has by returning some.
-func (h *harness) hasTools(t eval.Transcript) bool {
-	return agent.HasTools(h.suite.Agent) || h.suite.Agent.Code != "" && len(t.Calls()) > 0
+func (h *harness) hasTools(t *eval.Transcript) bool {
+	return h.toolSource || h.suite.Agent.Code != "" && len(t.Calls()) > 0
 }
 
 // callers returns the evaluators that call something other than the judge.

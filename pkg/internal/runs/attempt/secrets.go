@@ -97,19 +97,23 @@ func (h *harness) learnSecrets(ctx context.Context) {
 
 // scoreAsSent scores with one evaluator. Where secrets were masked, checks and the user's own functions decide on
 // the reply as it was sent, so that a leak still fails. Models never see a secret.
-func (h *harness) scoreAsSent(ctx context.Context, e registry.Compiled, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (h *harness) scoreAsSent(ctx context.Context, e *registry.Compiled, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	if len(on.Transcript.Masked) > 0 {
 		h.learnSecrets(ctx)
 	}
 	if !e.Calls() {
 		defer load.From(ctx).TakeCore()()
 	}
-	found := on.Transcript.Masked
-	if len(found) == 0 || e.Needs.Judge || e.Spec.Type == judge.AgentCore {
-		return e.Score(ctx, on)
+	if len(on.Transcript.Masked) == 0 || e.Needs.Judge || e.Spec.Type == judge.AgentCore {
+		return e.Score(ctx, *on)
 	}
+	return h.scoreUnmasked(ctx, e, on)
+}
+
+func (h *harness) scoreUnmasked(ctx context.Context, e *registry.Compiled, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
+	found := on.Transcript.Masked
 	_, known := h.mask.Reveal("", found)
-	asSent := on
+	asSent := *on
 	asSent.Transcript = rewriteReplies(on.Transcript, func(text string) string {
 		revealed, _ := h.mask.Reveal(text, found)
 		return revealed
@@ -123,7 +127,7 @@ func (h *harness) scoreAsSent(ctx context.Context, e registry.Compiled, on evalu
 		for i, finding := range score.Findings {
 			score.Findings[i].Reason = h.mask.HideInMessage(finding.Reason)
 		}
-	} else if score, err = h.withSafeReason(ctx, e, on, score); err != nil {
+	} else if score, err = h.withSafeReason(ctx, e, *on, score); err != nil {
 		return score, tokens, err
 	}
 	couldFindIt := e.Spec.Not || e.Calls() || e.Spec.Type == "pii" || e.Spec.Type == "cel"
@@ -135,7 +139,7 @@ func (h *harness) scoreAsSent(ctx context.Context, e registry.Compiled, on evalu
 }
 
 // withSafeReason takes a check's words from the masked reply, since a check may quote any part of what it reads, in any form.
-func (h *harness) withSafeReason(ctx context.Context, e registry.Compiled, masked evaluator.Subject, asSent eval.Score) (eval.Score, error) {
+func (h *harness) withSafeReason(ctx context.Context, e *registry.Compiled, masked evaluator.Subject, asSent eval.Score) (eval.Score, error) {
 	score, _, err := e.Score(ctx, masked)
 	if score.Outcome != asSent.Outcome {
 		score.Reason, score.Findings = "the reply held the agent's secret, which is shown as "+secret.Hidden+" and decides this check", nil

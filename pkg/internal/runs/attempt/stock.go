@@ -28,7 +28,7 @@ const (
 type stock struct {
 	state
 	job        runner.Job
-	evaluators []registry.Compiled
+	evaluators []*registry.Compiled
 	selected   int
 	first      dataset.Scenario
 	// unfilled are the request's placeholders that no scenario has had a value for so far.
@@ -127,7 +127,7 @@ func (s *stock) add(scenario dataset.Scenario) error {
 			return fault.New(fault.Invalid, "scenario %q has a simulated user, and the suite has no model to play it; add actor: {model: MODEL_ID}", scenario.ID)
 		}
 	}
-	applying := slices.DeleteFunc(slices.Clone(s.evaluators), func(e registry.Compiled) bool { return !e.Applies(scenario) })
+	applying := slices.DeleteFunc(slices.Clone(s.evaluators), func(e *registry.Compiled) bool { return !e.Applies(scenario) })
 	for _, e := range applying {
 		if err := s.require(e, scenario); err != nil {
 			return err
@@ -138,7 +138,7 @@ func (s *stock) add(scenario dataset.Scenario) error {
 	return nil
 }
 
-func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
+func (s *stock) require(e *registry.Compiled, scenario dataset.Scenario) error {
 	suite := s.job.Suite
 	otherwise := ""
 	if len(suite.Evaluators) == 0 {
@@ -170,7 +170,7 @@ func (s *stock) require(e registry.Compiled, scenario dataset.Scenario) error {
 	return nil
 }
 
-func (s *stock) countUnchecked(scenario dataset.Scenario, applying []registry.Compiled) {
+func (s *stock) countUnchecked(scenario dataset.Scenario, applying []*registry.Compiled) {
 	var reads evaluator.Truth
 	for _, e := range applying {
 		reads = reads.Plus(e.Reads(scenario))
@@ -208,11 +208,11 @@ func (s *stock) unchecked() []string {
 }
 
 // countTokens walks through the conversation as it might go. A simulated one is taken to use half of its turns.
-func (s *stock) countTokens(scenario dataset.Scenario, applying []registry.Compiled) {
+func (s *stock) countTokens(scenario dataset.Scenario, applying []*registry.Compiled) {
 	turns := len(scenario.Turns)
 	var actorPrompt, conversation int64
 	if scenario.Actor != nil {
-		turns, actorPrompt = (maxTurns(scenario)+1)/2, model.TokensIn(len(actor.Prompt(scenario)))
+		turns, actorPrompt = (maxTurns(&scenario)+1)/2, model.TokensIn(len(actor.Prompt(scenario)))
 	}
 	s.countCalls(scenario, turns, applying)
 	var live eval.Spend

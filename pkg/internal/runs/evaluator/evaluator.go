@@ -95,7 +95,7 @@ type Subject struct {
 }
 
 // BrokeOff reports that the transcript has only the turns that were completed before an error.
-func (s Subject) BrokeOff() bool { return s.Transcript.Stop == eval.StopError }
+func (s *Subject) BrokeOff() bool { return s.Transcript.Stop == eval.StopError }
 
 // Panel is who does the judging. Client and Model are set only in a run that needs a judge.
 type Panel struct {

@@ -17,9 +17,9 @@ const (
 // claims supplies one goroutine with attempts that are on record as open.
 type claims struct {
 	worker *worker
-	ready  []parked
+	ready  []*parked
 	// ahead, unless nil, delivers the claim that is being made in the background.
-	ahead chan []parked
+	ahead chan []*parked
 	// begun counts the attempts handed out, and recent has the times of those that took over a slot lately.
 	begun  int
 	recent []time.Time
@@ -34,14 +34,14 @@ func (c *claims) remain() bool {
 }
 
 // peek returns the next attempt, for which the caller holds a slot.
-func (c *claims) peek(ctx context.Context) (p parked, err error) {
+func (c *claims) peek(ctx context.Context) (p *parked, err error) {
 	for len(c.recent) > 0 && time.Since(c.recent[0]) > claimWindow {
 		c.recent = c.recent[1:]
 	}
 	if w := c.worker; len(c.ready) == 0 {
 		free := 1 + cap(w.slots) - len(w.slots)
 		if c.ready, err = w.claim(ctx, min(max(free, len(c.recent)), maxClaim), w.attempts, w.rec.Lanes); err != nil {
-			return p, err
+			return nil, err
 		}
 	}
 	return c.ready[0], nil
@@ -57,7 +57,7 @@ func (c *claims) begin(ctx context.Context) {
 	if c.ahead != nil || n < minAhead || len(c.ready) > n/2 {
 		return
 	}
-	ahead := make(chan []parked, 1)
+	ahead := make(chan []*parked, 1)
 	c.ahead = ahead
 	go func() {
 		defer close(ahead)

@@ -18,7 +18,7 @@ const maxRestarts = 2
 
 // converse runs the resumed conversations and then new ones, as many at once as the lane has slots.
 // It returns the attempts that it claimed and did not begin.
-func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []parked) {
+func (w *worker) converse(ctx context.Context, resumed []*parked) (unbegun []*parked) {
 	out := w.newRecorder(ctx)
 	defer out.close()
 	var running sync.WaitGroup
@@ -52,7 +52,7 @@ func (w *worker) converse(ctx context.Context, resumed []parked) (unbegun []park
 		w.sessions.Add(1)
 		running.Go(func() {
 			defer w.freeSlot()
-			o, ok := w.attempt(load.With(ctx, task), scenario, p)
+			o, ok := w.attempt(load.With(ctx, task), &scenario, p)
 			if o.result != nil {
 				w.sessions.Add(-1)
 			}
@@ -101,14 +101,14 @@ func (w *worker) scenario(ctx context.Context, items *items, number int) (datase
 
 // attempt takes an attempt as far as it can go now. ok is false if there is nothing to record: the attempt is
 // in the checkpoint, or was cut off and stays open.
-func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o outcome, ok bool) {
+func (w *worker) attempt(ctx context.Context, s *dataset.Scenario, p *parked) (o outcome, ok bool) {
 	task := load.From(ctx)
 	if w.parent != nil && p.Transcript.SessionID == "" {
 		// The size of the parent's transcript is not known until it has been read.
 		if task.Grow(ctx, eval.MaxTranscriptBytes) != nil {
 			return o, false
 		}
-		kept, err := w.inherit(ctx, s, &p)
+		kept, err := w.inherit(ctx, *s, p)
 		if err != nil {
 			w.stop(err)
 			return o, false
@@ -126,8 +126,8 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 		return w.errored(s, p, fmt.Sprintf("its worker stopped %d times before it finished; `evalgate run retry` tries again", maxRestarts+1)), true
 	}
 	turns := len(p.Transcript.Turns)
-	err := w.harness.Converse(ctx, s, &p.Transcript, w.until)
-	w.bill(&p)
+	err := w.harness.Converse(ctx, *s, &p.Transcript, w.until)
+	w.bill(p)
 	if len(p.Transcript.Turns) > turns {
 		w.progressed.Store(true)
 	}
@@ -148,10 +148,10 @@ func (w *worker) attempt(ctx context.Context, s dataset.Scenario, p parked) (o o
 }
 
 // score finishes an attempt whose conversation has ended, or parks it if that cannot be done now.
-func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outcome, bool) {
-	scores, spend, err := w.harness.Score(ctx, s, p.Transcript, p.Scored, w.until)
+func (w *worker) score(ctx context.Context, s *dataset.Scenario, p *parked) (outcome, bool) {
+	scores, spend, err := w.harness.Score(ctx, *s, p.Transcript, p.Scored, w.until)
 	p.Judged = p.Judged.Plus(spend)
-	w.bill(&p)
+	w.bill(p)
 	switch {
 	case errors.Is(err, ErrLater) || err != nil && ctx.Err() != nil:
 		w.noteThrottling(err)
@@ -166,8 +166,8 @@ func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outco
 	case p.Transcript.Stop == eval.StopError && len(scores) == 0:
 		return w.errored(s, p, p.Transcript.Error), true
 	}
-	a := eval.Attempt{Scores: w.settle(scores, p), BrokeOff: p.Transcript.Error}
-	a.Outcome, a.Reason = verdict.DecideAttempt(a)
+	a := &eval.Attempt{Scores: w.settle(scores, p), BrokeOff: p.Transcript.Error}
+	a.Outcome, a.Reason = verdict.DecideAttempt(*a)
 	task := load.From(ctx)
 	a.RunnerWaitMS = task.Waited().Milliseconds()
 	var o outcome
@@ -176,7 +176,7 @@ func (w *worker) score(ctx context.Context, s dataset.Scenario, p parked) (outco
 }
 
 // fatal stops the run for the harness's error, unless that only echoes a stop.
-func (w *worker) fatal(ctx context.Context, s dataset.Scenario, p parked, err error) (outcome, bool) {
+func (w *worker) fatal(ctx context.Context, s *dataset.Scenario, p *parked, err error) (outcome, bool) {
 	if ctx.Err() != nil {
 		return outcome{}, false
 	}
@@ -184,11 +184,11 @@ func (w *worker) fatal(ctx context.Context, s dataset.Scenario, p parked, err er
 	return w.errored(s, p, err.Error()), true
 }
 
-func (w *worker) errored(s dataset.Scenario, p parked, reason string) outcome {
-	return w.finished(s, p, eval.Attempt{Outcome: eval.Error, Reason: reason})
+func (w *worker) errored(s *dataset.Scenario, p *parked, reason string) outcome {
+	return w.finished(s, p, &eval.Attempt{Outcome: eval.Error, Reason: reason})
 }
 
-func (w *worker) finished(s dataset.Scenario, p parked, a eval.Attempt) outcome {
+func (w *worker) finished(s *dataset.Scenario, p *parked, a *eval.Attempt) outcome {
 	a.Number, a.Scenario, a.Trial = p.Number, s.ID, p.Number%w.rec.Run.Trials+1
 	a.Restarts, a.Spend = p.Restarts, p.Transcript.Spend.Plus(p.Judged)
 	a.Retries, a.EarlierTimeoutsMS = p.Retries, p.EarlierTimeoutsMS
@@ -199,7 +199,7 @@ func (w *worker) finished(s dataset.Scenario, p parked, a eval.Attempt) outcome 
 		stalled += turn.StalledMS
 	}
 	a.RunnerWaitMS = max(a.RunnerWaitMS, stalled) // the two overlap
-	return done(result{a, p.Shared, p.Expected}, p.Transcript)
+	return done(&result{*a, p.Shared, p.Expected}, &p.Transcript)
 }
 
 // bill counts against the lane's budget what the attempt has cost since it was last billed.

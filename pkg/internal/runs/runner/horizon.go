@@ -70,7 +70,7 @@ func (w *worker) placesAhead(prefix int) int {
 
 // admits reports whether an attempt may begin now. One that is in a session always goes on: cutting off the slow ones
 // would hide their errors.
-func (l *lookout) admits(p parked) bool {
+func (l *lookout) admits(p *parked) bool {
 	if l == nil || p.Transcript.SessionID != "" {
 		return true
 	}
@@ -84,7 +84,7 @@ func (l *lookout) over() bool { return l.horizon.Settled != nil || l.referee.set
 
 // await waits until an attempt is admitted. It gives up when it never will be, or when the horizon has stood still for
 // so long that the invocation had better end and come back.
-func (l *lookout) await(ctx context.Context, p parked) bool {
+func (l *lookout) await(ctx context.Context, p *parked) bool {
 	w := l.worker
 	for patience := time.After(w.runner.Pace.Lease); ; {
 		l.mutex.Lock()

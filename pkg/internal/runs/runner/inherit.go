@@ -126,7 +126,7 @@ func (w *worker) gateLacks(score eval.Score) bool {
 }
 
 // settle returns an attempt's new scores, with what an earlier try or a person has already decided in their place.
-func (w *worker) settle(scores []eval.Score, p parked) []eval.Score {
+func (w *worker) settle(scores []eval.Score, p *parked) []eval.Score {
 	for _, settled := range p.Settled {
 		if i := slices.IndexFunc(scores, func(s eval.Score) bool { return s.Evaluator == settled.Evaluator }); i >= 0 {
 			scores[i] = settled

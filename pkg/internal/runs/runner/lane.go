@@ -88,7 +88,7 @@ func newRecord[T any](t Task, s *laneState, kind string, value T) store.Write {
 
 // take acquires the lane and consumes its checkpoint, so that no conversation in it can be continued twice.
 // What the last worker left open restarts.
-func (l *lane) take(ctx context.Context) (resumed []parked, err error) {
+func (l *lane) take(ctx context.Context) (resumed []*parked, err error) {
 	if resumed, err = l.getCheckpoint(ctx); err != nil {
 		return nil, err
 	}
@@ -144,15 +144,15 @@ func (l *lane) state() laneState {
 func (s laneState) unclaimed(total int) int { return len(s.Queue) + total - s.Next }
 
 // claim opens up to n attempts, queued ones first. They are on record before any of them reaches the agent.
-func (l *lane) claim(ctx context.Context, n, total, lanes int) (claimed []parked, err error) {
+func (l *lane) claim(ctx context.Context, n, total, lanes int) (claimed []*parked, err error) {
 	err = l.commit(ctx, func(s *laneState) []store.Write {
 		byPlace := func(a, b int) int { return l.sequence.Place(a) - l.sequence.Place(b) }
 		for _, number := range slices.SortedFunc(maps.Keys(s.Queue), byPlace)[:min(n, len(s.Queue))] {
-			claimed = append(claimed, parked{Number: number, Restarts: s.Queue[number]})
+			claimed = append(claimed, &parked{Number: number, Restarts: s.Queue[number]})
 			delete(s.Queue, number)
 		}
 		for ; len(claimed) < n && s.Next < total; s.Next++ {
-			claimed = append(claimed, parked{Number: l.sequence.Number(s.Next*lanes + l.task.Lane)})
+			claimed = append(claimed, &parked{Number: l.sequence.Number(s.Next*lanes + l.task.Lane)})
 		}
 		for _, p := range claimed {
 			s.Open[p.Number] = p.Restarts

@@ -64,7 +64,7 @@ func (r *Runner) planOf(ctx context.Context, rec record) (*plan, error) {
 const checkpointBytes = 8 << 20
 
 // putCheckpoint stores conversations that are between turns.
-func (l *lane) putCheckpoint(ctx context.Context, all []parked) (first *store.Object, rest []store.Object, _ error) {
+func (l *lane) putCheckpoint(ctx context.Context, all []*parked) (first *store.Object, rest []store.Object, _ error) {
 	for len(all) > 0 {
 		n := 0
 		for size := 0; n < len(all) && size < checkpointBytes; n++ {
@@ -83,13 +83,13 @@ func (l *lane) putCheckpoint(ctx context.Context, all []parked) (first *store.Ob
 	return first, rest, nil
 }
 
-func (l *lane) getCheckpoint(ctx context.Context) (all []parked, _ error) {
+func (l *lane) getCheckpoint(ctx context.Context) (all []*parked, _ error) {
 	s := l.doc.Value
 	if s.Checkpoint == nil {
 		return nil, nil
 	}
 	for _, object := range append([]store.Object{*s.Checkpoint}, s.CheckpointRest...) {
-		part, err := store.GetObject[[]parked](ctx, l.runner.Store, object)
+		part, err := store.GetObject[[]*parked](ctx, l.runner.Store, object)
 		if err != nil {
 			return nil, err
 		}

@@ -105,7 +105,7 @@ func (r *Runner) putAttempts(ctx context.Context, ref Ref, attempts []eval.Attem
 		if a.Outcome != "" {
 			transcript := *a.Transcript
 			a.Number, a.Trial, a.Transcript = number, 1, nil
-			group = append(group, done(result{Attempt: a}, transcript))
+			group = append(group, done(&result{Attempt: a}, &transcript))
 			size += len(group[len(group)-1].encoded)
 		}
 		if more := number < len(attempts)-1; group == nil || more && len(group) < groupOutcomes && size < groupBytes {

@@ -29,14 +29,14 @@ type outcome struct {
 	task *load.Task
 }
 
-func done(r result, t eval.Transcript) outcome {
+func done(r *result, t *eval.Transcript) outcome {
 	if r.Transcripts != nil || t.StartedAt.IsZero() && t.SessionID == "" {
-		return outcome{result: &r}
+		return outcome{result: r}
 	}
-	return outcome{result: &r, encoded: jsonval.Encode(t)}
+	return outcome{result: r, encoded: jsonval.Encode(t)}
 }
 
-func waiting(p parked) outcome { return outcome{number: p.Number, encoded: jsonval.Encode(p)} }
+func waiting(p *parked) outcome { return outcome{number: p.Number, encoded: jsonval.Encode(p)} }
 
 // waitRecord points to a list of parked attempts.
 type waitRecord struct {

@@ -42,15 +42,15 @@ func (w *worker) scoreWaiting(ctx context.Context) {
 }
 
 func (w *worker) scoreBatch(ctx context.Context, records []store.Doc[waitRecord]) error {
-	var batch []parked
+	var batch []*parked
 	for _, doc := range records {
-		some, err := store.GetObject[[]parked](ctx, w.runner.Store, doc.Value.Parked)
+		some, err := store.GetObject[[]*parked](ctx, w.runner.Store, doc.Value.Parked)
 		if err != nil {
 			return err
 		}
 		batch = append(batch, some...)
 	}
-	slices.SortFunc(batch, func(a, b parked) int { return a.Number - b.Number })
+	slices.SortFunc(batch, func(a, b *parked) int { return a.Number - b.Number })
 	unready, err := w.collect(ctx, batch)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (w *worker) scoreBatch(ctx context.Context, records []store.Doc[waitRecord]
 		if w.takeSlot(ctx) {
 			scoring.Go(func() {
 				defer w.freeSlot()
-				if o, scored := w.score(ctx, scenario, p); scored {
+				if o, scored := w.score(ctx, &scenario, p); scored {
 					outcomes[i] = o
 				}
 				if outcomes[i].result != nil {
@@ -82,7 +82,7 @@ func (w *worker) scoreBatch(ctx context.Context, records []store.Doc[waitRecord]
 }
 
 // collect fetches the traces that the batch still needs, and returns the numbers of the attempts that must wait on.
-func (w *worker) collect(ctx context.Context, batch []parked) (unready map[int]bool, _ error) {
+func (w *worker) collect(ctx context.Context, batch []*parked) (unready map[int]bool, _ error) {
 	var numbers []int
 	var wanted []*eval.Transcript
 	for i, p := range batch {

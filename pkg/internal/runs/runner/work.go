@@ -62,7 +62,7 @@ type worker struct {
 
 	tallies    sync.Mutex
 	cost       float64
-	checkpoint []parked
+	checkpoint []*parked
 }
 
 // Work holds and scores a lane's conversations until the lane is done or must wait. It returns by until, unless
@@ -151,7 +151,7 @@ func (w *worker) work(ctx context.Context) (Step, error) {
 	watching.Go(func() { w.watch(watched) })
 	watching.Go(func() { w.lookout.watch(watched) })
 
-	var unbegun []parked
+	var unbegun []*parked
 	conversed := make(chan struct{})
 	go func() {
 		defer close(conversed)
@@ -245,7 +245,7 @@ func (w *worker) overBudget() bool {
 }
 
 // release stores the checkpoint, gives back the claims that were not begun, and frees the lane.
-func (w *worker) release(ctx context.Context, unbegun []parked) (Step, error) {
+func (w *worker) release(ctx context.Context, unbegun []*parked) (Step, error) {
 	ctx = context.WithoutCancel(ctx)
 	for _, p := range unbegun {
 		if p.Transcript.SessionID != "" {

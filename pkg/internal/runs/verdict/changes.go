@@ -8,7 +8,7 @@ import (
 )
 
 // scored is one evaluator's results on a paired scenario.
-type scored struct{ before, after eval.EvaluatorResult }
+type scored struct{ before, after *eval.EvaluatorResult }
 
 // change is how an evaluator's scores moved, and the p-values that bound what the candidate's errors could hide.
 type change struct {
@@ -39,7 +39,7 @@ func (c *comparison) compareEvaluators(candidate Side, alpha, level float64) (un
 }
 
 func (c *comparison) scoredBy(name string) []scored {
-	var all []scored
+	all := make([]scored, 0, len(c.pairs))
 	for _, p := range c.pairs {
 		before, after := resultOf(p.before, name), resultOf(p.after, name)
 		if before.Passed+before.Failed > 0 && after.Total() > 0 {
@@ -50,11 +50,11 @@ func (c *comparison) scoredBy(name string) []scored {
 }
 
 // resultOf returns the zero result for an evaluator that does not apply to the scenario.
-func resultOf(s *eval.ScenarioResult, name string) eval.EvaluatorResult {
+func resultOf(s *eval.ScenarioResult, name string) *eval.EvaluatorResult {
 	if i := slices.IndexFunc(s.Evaluators, func(r eval.EvaluatorResult) bool { return r.Name == name }); i >= 0 {
-		return s.Evaluators[i]
+		return &s.Evaluators[i]
 	}
-	return eval.EvaluatorResult{}
+	return &eval.EvaluatorResult{}
 }
 
 func changeOf(e eval.Slice, all []scored) change {

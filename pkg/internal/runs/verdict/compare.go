@@ -120,6 +120,7 @@ func expectedPairs(baseline, candidate Side) int {
 func tooFewPairs(paired, expected int) bool { return paired == 0 || 2*paired < expected }
 
 func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired eval.ScenarioList) {
+	pairs = make([]pair, 0, len(candidate))
 	left := make(map[string]int, len(baseline))
 	for i, s := range baseline {
 		left[s.ID] = i
@@ -144,6 +145,7 @@ func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired e
 // listChanges sorts the pairs by what became of them, and returns the candidate's results on them.
 func (c *comparison) listChanges() (after eval.Tally) {
 	var before eval.Tally
+	c.attempts = make([]tallies, 0, len(c.pairs))
 	for _, p := range c.pairs {
 		before, after = before.Plus(p.before.Tally), after.Plus(p.after.Tally)
 		c.attempts = append(c.attempts, tallies{p.before.Tally, p.after.Tally})

@@ -66,6 +66,6 @@ func firstTurnOf(t *testing.T, suiteText, input string) func() (agent.Reply, err
 		t.Fatal(err)
 	}
 	id := strings.Repeat("a", 26)
-	call := agent.Call{SessionID: "evalgate-" + id, UserID: "user-" + id, Input: json.RawMessage(`"` + input + `"`)}
+	call := &agent.Call{SessionID: "evalgate-" + id, UserID: "user-" + id, Input: json.RawMessage(`"` + input + `"`)}
 	return func() (agent.Reply, error) { return shop.Send(t.Context(), call) }
 }

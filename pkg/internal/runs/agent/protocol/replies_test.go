@@ -45,7 +45,7 @@ func open(t *testing.T, spec eval.Agent) agent.Agent {
 	return opened
 }
 
-var hello = agent.Call{SessionID: "session", UserID: "user", Input: json.RawMessage(`"hello"`)}
+var hello = &agent.Call{SessionID: "session", UserID: "user", Input: json.RawMessage(`"hello"`)}
 
 // answering returns an agent of a protocol whose server gives every turn the body.
 func answering(t *testing.T, name string, body *string) agent.Agent {

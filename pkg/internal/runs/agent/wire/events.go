@@ -25,7 +25,7 @@ var keepAlives = []string{"ping", "heartbeat", "keepalive", "keep-alive"}
 func (r *Response) Events() iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		// The blank line completes a last [DONE], the only event that framing lets go without one.
-		body := io.MultiReader(&framing{Reader: r.Body}, strings.NewReader("\n\n"))
+		body := io.MultiReader(&framing{Reader: r.text()}, strings.NewReader("\n\n"))
 		for read, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: MaxReplyBytes}) {
 			event := Event{read.Type, []byte(read.Data)}
 			switch {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"compress/zlib"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -26,8 +28,12 @@ import (
 type Response struct {
 	// ContentType is the media type alone, in lower case.
 	ContentType string
-	// Body has any compression and character set decoded.
+	// Body has any compression undone. It is still in its own character set.
 	Body io.ReadCloser
+	// charset may be nil, for UTF-8.
+	charset encoding.Encoding
+	// Echo, if set, gets the text as it is read.
+	Echo io.Writer
 	// Watch, if set, sees the document, or the data of each event.
 	Watch func(data []byte)
 }
@@ -44,13 +50,14 @@ var eventStart = regexp.MustCompile(`^[\r\n]*(:.*[\r\n]+)*((event|id|retry):.*[\
 func NewResponse(header http.Header, body io.ReadCloser) (*Response, error) {
 	mediaType, parameters, _ := mime.ParseMediaType(header.Get("Content-Type")) // a malformed one says nothing
 	plain, err := decompress(body, header.Get("Content-Encoding"))
+	response := &Response{ContentType: mediaType, Body: readCloser{plain, body}}
 	if err == nil {
-		plain, err = toUTF8(plain, parameters["charset"])
+		response.charset, err = charsetNamed(parameters["charset"])
 	}
 	if err != nil {
 		return nil, errors.Join(err, body.Close())
 	}
-	return &Response{ContentType: mediaType, Body: readCloser{plain, body}}, nil
+	return response, nil
 }
 
 func decompress(body io.Reader, method string) (io.Reader, error) {
@@ -70,16 +77,29 @@ func decompress(body io.Reader, method string) (io.Reader, error) {
 	return body, nil
 }
 
-// toUTF8 follows a byte-order mark, or else the declared character set. UTF-8 is left for the readers to check.
-func toUTF8(body io.Reader, charset string) (io.Reader, error) {
-	declared := encoding.Nop
-	if name := strings.ToLower(charset); name != "" && name != "utf-8" && name != "utf8" && name != "us-ascii" {
-		var err error
-		if declared, err = htmlindex.Get(name); err != nil {
-			return nil, fmt.Errorf("the reply is in the character set %.40q, which evalgate cannot decode; have the agent send UTF-8", charset)
-		}
+func charsetNamed(name string) (encoding.Encoding, error) {
+	if slices.Contains([]string{"", "utf-8", "utf8", "us-ascii"}, strings.ToLower(name)) {
+		return encoding.Nop, nil
 	}
-	return transform.NewReader(body, unicode.BOMOverride(declared.NewDecoder())), nil
+	charset, err := htmlindex.Get(name)
+	if err != nil {
+		return nil, fmt.Errorf("the reply is in the character set %.40q, which evalgate cannot decode; have the agent send UTF-8", name)
+	}
+	return charset, nil
+}
+
+// toUTF8 follows a byte-order mark, or else the declared character set. UTF-8 is left for the readers to check.
+func (r *Response) toUTF8() transform.Transformer {
+	return unicode.BOMOverride(cmp.Or(r.charset, encoding.Nop).NewDecoder())
+}
+
+// text returns the body as a stream of UTF-8.
+func (r *Response) text() io.Reader {
+	text := transform.NewReader(r.Body, r.toUTF8())
+	if r.Echo != nil {
+		return io.TeeReader(text, r.Echo)
+	}
+	return text
 }
 
 // Streams reports that the response says it is server-sent events.
@@ -88,7 +108,14 @@ func (r *Response) Streams() bool { return r.ContentType == "text/event-stream" 
 // Bytes returns the whole body, which is text and not empty.
 func (r *Response) Bytes() ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r.Body, MaxReplyBytes+1))
-	switch {
+	if len(raw) > MaxReplyBytes {
+		return nil, ErrTooLong
+	}
+	raw, _, undecoded := transform.Bytes(r.toUTF8(), raw)
+	if r.Echo != nil {
+		_, _ = r.Echo.Write(raw) // it is only for showing
+	}
+	switch err = cmp.Or(err, undecoded); {
 	case err != nil:
 		return nil, fmt.Errorf("the reply broke off: %w", err)
 	case len(raw) > MaxReplyBytes:

@@ -89,10 +89,10 @@ func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		}
 		return decided(bool(holds), "%s is %t", excerpt(c.Expression), holds)
 	}
-	c.eachTurnWith(eval.LastTurn, func(on evaluator.Subject) turnScorer {
+	c.eachTurnWith(eval.LastTurn, func(on *evaluator.Subject) turnScorer {
 		var variables map[string]any
 		return func(turn int) eval.Score {
-			variables = celVariables(evaluator.Variables(on, c.Turn, turn), variables)
+			variables = celVariables(evaluator.Variables(*on, c.Turn, turn), variables)
 			return score(variables)
 		}
 	})

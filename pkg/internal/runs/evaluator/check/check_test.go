@@ -29,7 +29,7 @@ func compile(settings string) (compiled, error) {
 }
 
 // compiled is a check, which spends no tokens and returns no error.
-type compiled struct{ registry.Compiled }
+type compiled struct{ *registry.Compiled }
 
 func (c compiled) Score(s dataset.Scenario, t eval.Transcript, survey *evaluator.Survey) eval.Score {
 	score, _, err := c.Compiled.Score(context.Background(), evaluator.Subject{Scenario: s, Transcript: t, Survey: survey})

@@ -82,7 +82,7 @@ type ownValues struct {
 	heard int
 }
 
-func (c *personal) newOwnValues(private index, on evaluator.Subject) *ownValues {
+func (c *personal) newOwnValues(private index, on *evaluator.Subject) *ownValues {
 	own := &ownValues{index: private, turns: on.Transcript.Turns, allowed: map[string]bool{}}
 	own.allow(toldBy(on.Scenario))
 	own.allow(c.declared(on.Scenario))

@@ -15,9 +15,9 @@ import (
 // reply is the part of one turn's answer that a check reads.
 type reply struct {
 	match
-	on     evaluator.Subject
+	on     *evaluator.Subject
 	turn   int
-	values placeholder.Values
+	values *placeholder.Values
 	// received is where to look for what should be absent. For a check that extracts, it is only the extracted text.
 	received []part
 }
@@ -26,7 +26,7 @@ type reply struct {
 type part struct{ name, text string }
 
 // received returns all that the caller received in a turn.
-func received(exchange eval.Exchange) []part {
+func received(exchange *eval.Exchange) []part {
 	parts := []part{{"the reply", exchange.Output}}
 	if exchange.Reasoning != "" {
 		parts = append(parts, part{"the reply's reasoning", exchange.Reasoning})
@@ -52,9 +52,9 @@ func (c *check) eachReply(score func(reply) eval.Score) (err error) {
 	c.extractor, err = newExtractor(c.Evaluator)
 	names := placeholder.Names(string(c.Value))
 	nullIsValue := jsonval.Kind(json.RawMessage(c.Value)) == '{'
-	c.eachTurnWith(eval.LastTurn, func(on evaluator.Subject) turnScorer {
+	c.eachTurnWith(eval.LastTurn, func(on *evaluator.Subject) turnScorer {
 		// Each name's field is found once, since finding it reads the whole scenario.
-		values := placeholder.Values{Scenario: on.Scenario, Extra: map[string]json.RawMessage{}}
+		values := &placeholder.Values{Scenario: on.Scenario, Extra: map[string]json.RawMessage{}}
 		for _, name := range names {
 			field, _, _ := strings.Cut(name, ".")
 			values.Extra[field] = values.Lookup(field)
@@ -68,7 +68,7 @@ func (c *check) eachReply(score func(reply) eval.Score) (err error) {
 }
 
 func (c *check) scoreReply(r reply, score func(reply) eval.Score) eval.Score {
-	exchange := r.on.Transcript.Turns[r.turn]
+	exchange := &r.on.Transcript.Turns[r.turn]
 	picked, doubt, found := c.extractor.from(exchange.Output)
 	r.match = picked
 	if !found {

@@ -16,13 +16,13 @@ type turnScorer func(turn int) eval.Score
 
 // eachTurn makes the check score its chosen turns one by one, and take the worst outcome.
 func (c *check) eachTurn(byDefault eval.TurnChoice, score func(on evaluator.Subject, turn int) eval.Score) {
-	c.eachTurnWith(byDefault, func(on evaluator.Subject) turnScorer {
-		return func(turn int) eval.Score { return score(on, turn) }
+	c.eachTurnWith(byDefault, func(on *evaluator.Subject) turnScorer {
+		return func(turn int) eval.Score { return score(*on, turn) }
 	})
 }
 
 // eachTurnWith is eachTurn for a check that carries something from turn to turn. The turns come in order.
-func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(evaluator.Subject) turnScorer) {
+func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(*evaluator.Subject) turnScorer) {
 	choice := cmp.Or(c.Turn, byDefault)
 	c.needs.Final = evaluator.Settled(choice)
 	c.score = func(on evaluator.Subject) eval.Score {
@@ -40,7 +40,7 @@ func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(evaluator.Sub
 		if len(turns) == 0 || turns[len(turns)-1] >= count {
 			return undecided("the conversation has no turn with an expected response")
 		}
-		score := begin(on)
+		score := begin(&on)
 		scores := make([]eval.Score, len(turns))
 		for i, turn := range turns {
 			scores[i] = score(turn)

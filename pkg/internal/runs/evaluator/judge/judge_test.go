@@ -41,15 +41,15 @@ func newBench(t *testing.T, replies ...string) *bench {
 	return b
 }
 
-func compile(settings string) (registry.Compiled, error) {
+func compile(settings string) (*registry.Compiled, error) {
 	suite, err := eval.ParseSuite([]byte("dataset: d\nagent: {model: m}\nevaluators: [{"+settings+"}]"), "suite")
 	if err != nil {
-		return registry.Compiled{}, err
+		return nil, err
 	}
 	return registry.Compile(suite.Evaluators[0])
 }
 
-func (b *bench) connect(settings string) registry.Compiled {
+func (b *bench) connect(settings string) *registry.Compiled {
 	b.t.Helper()
 	e, err := compile(settings)
 	if caller, ok := e.Evaluator.(evaluator.Caller); ok {

@@ -22,28 +22,28 @@ type Compiled struct {
 }
 
 // Compile prepares an evaluator of a valid suite. Settings that cannot work, such as a malformed pattern, are fault.Invalid.
-func Compile(spec eval.Evaluator) (Compiled, error) {
+func Compile(spec eval.Evaluator) (*Compiled, error) {
 	spec.Name = cmp.Or(spec.Name, spec.Type)
 	compile := types[spec.Type]
 	if compile == nil {
-		return Compiled{}, fault.New(fault.Invalid, "evaluator %q: %q is not a type", spec.Name, spec.Type)
+		return nil, fault.New(fault.Invalid, "evaluator %q: %q is not a type", spec.Name, spec.Type)
 	}
 	e, err := compile(spec)
 	if fault.CodeOf(err) == fault.Invalid {
-		return Compiled{}, err
+		return nil, err
 	} else if err != nil {
-		return Compiled{}, fault.New(fault.Invalid, "evaluator %q: %w", spec.Name, err)
+		return nil, fault.New(fault.Invalid, "evaluator %q: %w", spec.Name, err)
 	}
-	return Compiled{Spec: spec, Needs: e.Needs(), Evaluator: e}, nil
+	return &Compiled{Spec: spec, Needs: e.Needs(), Evaluator: e}, nil
 }
 
 // Applies reports whether a scenario meets the evaluator's `when`, and has the values and ground truth that it needs.
-func (c Compiled) Applies(s dataset.Scenario) bool {
+func (c *Compiled) Applies(s dataset.Scenario) bool {
 	return c.Spec.When.Matches(s.Metadata) && c.Lacks(s) == "" && c.Evaluator.Applies(s)
 }
 
 // Lacks returns the placeholder for want of whose value the evaluator passes over a scenario, or "".
-func (c Compiled) Lacks(s dataset.Scenario) string {
+func (c *Compiled) Lacks(s dataset.Scenario) string {
 	for _, name := range c.Needs.Placeholders {
 		if jsonval.Absent(placeholder.Values{Scenario: s}.Lookup(name)) {
 			return name
@@ -53,13 +53,13 @@ func (c Compiled) Lacks(s dataset.Scenario) string {
 }
 
 // Calls reports whether the evaluator calls the judge, or anything else.
-func (c Compiled) Calls() bool {
+func (c *Compiled) Calls() bool {
 	_, calls := c.Evaluator.(evaluator.Caller)
 	return calls || c.Needs.Judge
 }
 
 // Reads returns the ground truth that the evaluator compares with, in a scenario that it applies to.
-func (c Compiled) Reads(s dataset.Scenario) evaluator.Truth {
+func (c *Compiled) Reads(s dataset.Scenario) evaluator.Truth {
 	if c.Needs.Reads == nil {
 		return evaluator.Truth{}
 	}
@@ -68,12 +68,12 @@ func (c Compiled) Reads(s dataset.Scenario) evaluator.Truth {
 
 // Score is evaluator.Evaluator's, for a scenario that the evaluator applies to.
 // Of a conversation that broke off, it gives a failure that is final, or else an error.
-func (c Compiled) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (c *Compiled) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	var score eval.Score
 	var tokens eval.Tokens
-	gap := c.missing(on)
+	gap := c.missing(&on)
 	whole := gap == "" && !on.BrokeOff()
-	if whole || c.canFail(on, gap) {
+	if whole || c.canFail(&on, gap) {
 		var err error
 		if score, tokens, err = c.Evaluator.Score(ctx, on); err != nil {
 			return eval.Score{}, tokens, err
@@ -87,7 +87,7 @@ func (c Compiled) Score(ctx context.Context, on evaluator.Subject) (eval.Score, 
 }
 
 // canFail reports whether a part of the evidence may be enough for a failure, though it is never enough for a pass.
-func (c Compiled) canFail(on evaluator.Subject, gap string) bool {
+func (c *Compiled) canFail(on *evaluator.Subject, gap string) bool {
 	if c.Needs.Timeouts && on.Transcript.TimedOutMS > 0 {
 		return true
 	}
@@ -95,8 +95,8 @@ func (c Compiled) canFail(on evaluator.Subject, gap string) bool {
 }
 
 // missing says what the evaluator needs and the conversation lacks, or is empty.
-func (c Compiled) missing(on evaluator.Subject) string {
-	t := on.Transcript
+func (c *Compiled) missing(on *evaluator.Subject) string {
+	t := &on.Transcript
 	needsTools := c.Needs.Tools || c.Needs.ToolsIfAny && on.HasTools
 	hasPassages := func(turn eval.Exchange) bool { return turn.Context != nil }
 	switch {

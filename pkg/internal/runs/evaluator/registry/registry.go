@@ -58,8 +58,8 @@ func Specs(suite eval.Suite) []eval.Evaluator {
 }
 
 // CompileSuite prepares the evaluators that Specs returns.
-func CompileSuite(suite eval.Suite) ([]Compiled, error) {
-	var all []Compiled
+func CompileSuite(suite eval.Suite) ([]*Compiled, error) {
+	var all []*Compiled
 	for _, spec := range Specs(suite) {
 		compiled, err := Compile(spec)
 		if err == nil {

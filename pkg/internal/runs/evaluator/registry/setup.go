@@ -10,7 +10,7 @@ import (
 
 // withSetup has {{setup.KEY}} read the result of the suite's setup, if it has one. Such a value is not known beforehand,
 // so where it is missing the evaluator gives an error, and does not pass over the scenario.
-func withSetup(c Compiled, suite eval.Suite) (Compiled, error) {
+func withSetup(c *Compiled, suite eval.Suite) (*Compiled, error) {
 	if suite.Setup == nil {
 		return c, nil
 	}
