@@ -18,6 +18,7 @@ import (
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/disk"
+	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/retry"
 	"evalgate/pkg/internal/store"
 )
@@ -113,7 +114,11 @@ func call[T any](ctx context.Context, c *Client, r request, options ...CallOptio
 		}
 		defer response.Body.Close()
 		out = *new(T)
-		if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
+		answer, err := io.ReadAll(response.Body)
+		if err == nil {
+			err = jsonval.Decode(answer, &out)
+		}
+		if err != nil {
 			return fault.New(fault.Unavailable, "could not read the answer of %s: %w; check that it is an evalgate endpoint", c.endpoint, err)
 		}
 		return nil

@@ -1,8 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
+	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/runs/verdict"
@@ -25,17 +28,16 @@ func (c *Client) CompareRuns(ctx context.Context, ids []string, alpha float64) (
 	if valid := alpha > 0 && alpha < 1; !valid {
 		return RunComparison{}, fault.New(fault.Invalid, "alpha is %g; give a value between 0 and 1, such as 0.05", alpha)
 	}
-	baseline, err := c.runSide(ctx, ids[0])
-	if err != nil {
-		return RunComparison{}, err
-	}
-	result := RunComparison{Runs: []eval.Run{baseline.Run}}
-	for _, id := range ids[1:] {
-		candidate, err := c.runSide(ctx, id)
-		if err != nil {
+	readBaseline := sync.OnceValues(func() (verdict.Side, error) { return c.runSide(ctx, ids[0]) })
+	go func() { _, _ = readBaseline() }() // beside the first candidate; its result is taken below
+	result := RunComparison{Runs: make([]eval.Run, len(ids))}
+	for i, id := range ids[1:] {
+		candidate, candidateErr := c.runSide(ctx, id)
+		baseline, baselineErr := readBaseline()
+		if err := cmp.Or(baselineErr, candidateErr); err != nil {
 			return RunComparison{}, err
 		}
-		result.Runs = append(result.Runs, candidate.Run)
+		result.Runs[0], result.Runs[1+i] = baseline.Run, candidate.Run
 		result.Comparisons = append(result.Comparisons, verdict.Compare(baseline, candidate, alpha))
 	}
 	for _, id := range ids {
@@ -58,6 +60,12 @@ func (c *Client) runSide(ctx context.Context, id string) (verdict.Side, error) {
 	if run.Status == eval.Running {
 		return verdict.Side{}, fault.New(fault.Conflict, "run %s has not finished; wait for it, or resume or cancel it", id)
 	}
-	scenarios, err := collect(c.Scenarios(ctx, id))
-	return verdict.Side{Run: run, Scenarios: scenarios}, err
+	side := verdict.Side{Run: run, Scenarios: make([]eval.ScenarioResult, 0, min(max(run.Scenarios, 0), dataset.MaxItems))}
+	for scenario, err := range c.Scenarios(ctx, id) {
+		if err != nil {
+			return verdict.Side{}, err
+		}
+		side.Scenarios = append(side.Scenarios, scenario)
+	}
+	return side, nil
 }

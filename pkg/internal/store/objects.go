@@ -28,7 +28,7 @@ const maxObjectBytes = 1 << 30
 // The options are constants, so neither constructor can fail.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<18), zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

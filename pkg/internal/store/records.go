@@ -9,9 +9,6 @@ import (
 	"strings"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/jsonval"
 )
@@ -204,7 +201,7 @@ func decodeRecord[T any](record Record) (Doc[T], error) {
 
 func decode[T any](data []byte) (T, error) {
 	var stored envelope[T]
-	err := jsonv2.Unmarshal(data, &stored, jsonv1.DefaultOptionsV1()) // as encoding/json would, and sooner
+	err := jsonval.Decode(data, &stored)
 	if stored.Format > Format {
 		err = fault.New(fault.Unsupported, "this data has format %d and this evalgate reads up to %d; upgrade evalgate", stored.Format, Format)
 	}

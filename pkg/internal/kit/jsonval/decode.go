@@ -7,7 +7,13 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
+
+// Decode reads one of the project's own values as encoding/json would, in less time.
+func Decode[T any](data []byte, into *T) error {
+	return jsonv2.Unmarshal(data, into, jsonv1.DefaultOptionsV1())
+}
 
 // DecodeObject fills a struct from one JSON object that a model or a user's function wrote. A key may be in any case.
 // Unlike encoding/json, it refuses two keys for one field, such as "score" and "Score": neither is the answer.

@@ -97,6 +97,9 @@ func (v Values) JSON(template json.RawMessage) (json.RawMessage, error) {
 	switch jsonval.Kind(template) {
 	case '"':
 		text := jsonval.Text(template)
+		if !strings.Contains(text, "{{") {
+			return jsonval.Quote(text), nil
+		}
 		if match := placeholder.FindStringSubmatch(text); match != nil && match[0] == text {
 			return v.require(match[1])
 		}

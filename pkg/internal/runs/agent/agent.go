@@ -28,6 +28,7 @@ type Agent interface {
 
 // SessionStopper is an Agent whose sessions hold resources until they are stopped.
 type SessionStopper interface {
+	// StopSession has a few seconds of its own, even if ctx has ended.
 	StopSession(ctx context.Context, sessionID string) error
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonpath"
@@ -92,6 +93,8 @@ func (r *remote) inlineInputs(ctx context.Context, turn *wire.Turn) (err error) 
 
 func (r *remote) StopSession(ctx context.Context, sessionID string) error {
 	if stopper, ok := r.carrier.(SessionStopper); ok {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
 		return stopper.StopSession(ctx, sessionID)
 	}
 	return nil

@@ -74,6 +74,9 @@ type callReader struct {
 }
 
 func newCallReader(path *jsonpath.Path, turn wire.Turn) *callReader {
+	if path == nil {
+		return &callReader{}
+	}
 	r := &callReader{path: path, earlier: map[string]int{}, earlierIDs: map[string]bool{}, ids: map[string]int{}}
 	for _, exchange := range turn.Earlier {
 		for _, call := range exchange.Tools {

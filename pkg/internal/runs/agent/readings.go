@@ -95,7 +95,10 @@ func jsonSequence(text []byte) (values []json.RawMessage, cut bool) {
 // addReadings gives a reply whose text is JSON the readings in which that JSON's parts are joined.
 func addReadings(reply *Reply) {
 	var found pieces
-	values, _ := jsonSequence([]byte(reply.Text))
+	var values []json.RawMessage
+	if start := strings.TrimSpace(reply.Text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		values, _ = jsonSequence([]byte(reply.Text))
+	}
 	for _, value := range values {
 		found.add(value)
 	}

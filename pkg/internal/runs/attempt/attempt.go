@@ -241,8 +241,6 @@ func (h *harness) stopSession(ctx context.Context, t *eval.Transcript) error {
 	if !ok {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-	defer cancel()
 	return stopper.StopSession(ctx, t.SessionID)
 }
 

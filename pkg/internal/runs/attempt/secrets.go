@@ -105,7 +105,7 @@ func (h *harness) scoreAsSent(ctx context.Context, e *registry.Compiled, on *eva
 		defer load.From(ctx).TakeCore()()
 	}
 	if len(on.Transcript.Masked) == 0 || e.Needs.Judge || e.Spec.Type == judge.AgentCore {
-		return e.Score(ctx, *on)
+		return e.Score(ctx, on)
 	}
 	return h.scoreUnmasked(ctx, e, on)
 }
@@ -118,7 +118,7 @@ func (h *harness) scoreUnmasked(ctx context.Context, e *registry.Compiled, on *e
 		revealed, _ := h.mask.Reveal(text, found)
 		return revealed
 	})
-	score, tokens, err := e.Score(ctx, asSent)
+	score, tokens, err := e.Score(ctx, &asSent)
 	if err != nil {
 		return score, tokens, h.hideInError(err)
 	}
@@ -127,7 +127,7 @@ func (h *harness) scoreUnmasked(ctx context.Context, e *registry.Compiled, on *e
 		for i, finding := range score.Findings {
 			score.Findings[i].Reason = h.mask.HideInMessage(finding.Reason)
 		}
-	} else if score, err = h.withSafeReason(ctx, e, *on, score); err != nil {
+	} else if score, err = h.withSafeReason(ctx, e, on, score); err != nil {
 		return score, tokens, err
 	}
 	couldFindIt := e.Spec.Not || e.Calls() || e.Spec.Type == "pii" || e.Spec.Type == "cel"
@@ -139,7 +139,7 @@ func (h *harness) scoreUnmasked(ctx context.Context, e *registry.Compiled, on *e
 }
 
 // withSafeReason takes a check's words from the masked reply, since a check may quote any part of what it reads, in any form.
-func (h *harness) withSafeReason(ctx context.Context, e *registry.Compiled, masked evaluator.Subject, asSent eval.Score) (eval.Score, error) {
+func (h *harness) withSafeReason(ctx context.Context, e *registry.Compiled, masked *evaluator.Subject, asSent eval.Score) (eval.Score, error) {
 	score, _, err := e.Score(ctx, masked)
 	if score.Outcome != asSent.Outcome {
 		score.Reason, score.Findings = "the reply held the agent's secret, which is shown as "+secret.Hidden+" and decides this check", nil

@@ -25,7 +25,7 @@ type Evaluator interface {
 	//
 	// Trouble with this conversation is a score whose outcome is Error. A returned error is ctx's, model.ErrThrottled,
 	// or a fault that stops the run. The tokens are the judge's, and count even with an error.
-	Score(context.Context, Subject) (eval.Score, eval.Tokens, error)
+	Score(context.Context, *Subject) (eval.Score, eval.Tokens, error)
 }
 
 // Compiler prepares an evaluator of a valid suite, and makes no call. Its error refuses the suite.
@@ -83,7 +83,7 @@ func (t Truth) Plus(u Truth) Truth {
 	}
 }
 
-// Subject is what an evaluator scores.
+// Subject is what an evaluator scores. The evaluators of an attempt share it, and none changes it.
 type Subject struct {
 	Scenario   dataset.Scenario
 	Transcript eval.Transcript

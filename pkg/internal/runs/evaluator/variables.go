@@ -17,7 +17,7 @@ type Variable struct {
 }
 
 // Variables describes one turn, from 0. `tools` has the whole conversation's calls unless the evaluator chose turns.
-func Variables(on Subject, choice eval.TurnChoice, turn int) []Variable {
+func Variables(on *Subject, choice eval.TurnChoice, turn int) []Variable {
 	t, exchange := on.Transcript, on.Transcript.Turns[turn]
 	expected, answers := "", []string{}
 	if turn < len(on.Scenario.Turns) {
@@ -62,7 +62,7 @@ func Variables(on Subject, choice eval.TurnChoice, turn int) []Variable {
 
 // Event returns the variables as the JSON object that a user's function gets. Those that are not known are left out,
 // so that a function which reads one fails.
-func Event(on Subject, choice eval.TurnChoice, turn int) json.RawMessage {
+func Event(on *Subject, choice eval.TurnChoice, turn int) json.RawMessage {
 	var event jsonval.Object
 	for _, variable := range Variables(on, choice, turn) {
 		if value, err := variable.Value(); err == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
@@ -21,8 +20,8 @@ const maxRestarts = 2
 func (w *worker) converse(ctx context.Context, resumed []*parked) (unbegun []*parked) {
 	out := w.newRecorder(ctx)
 	defer out.close()
-	var running sync.WaitGroup
-	defer running.Wait()
+	running := newCrew()
+	defer running.dismiss()
 	items, claims := w.inSequence(), claims{worker: w, ready: resumed}
 	for claims.remain() {
 		task, err := load.ProcessRoom().Begin(ctx)
@@ -50,7 +49,7 @@ func (w *worker) converse(ctx context.Context, resumed []*parked) (unbegun []*pa
 		}
 		claims.begin(ctx)
 		w.sessions.Add(1)
-		running.Go(func() {
+		running.do(func() {
 			defer w.freeSlot()
 			o, ok := w.attempt(load.With(ctx, task), &scenario, p)
 			if o.result != nil {

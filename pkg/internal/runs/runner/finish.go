@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +71,14 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 	if err != nil {
 		return err
 	}
+	var baseline *verdict.Side
+	var aside errgroup.Group
+	aside.Go(func() (err error) {
+		baseline, err = r.baselineSide(ctx, *rec)
+		return err
+	})
 	scenarios, err := r.scenarios(ctx, *rec)
-	if err != nil {
+	if err = cmp.Or(err, aside.Wait()); err != nil {
 		return err
 	}
 	x, err := r.index(ctx, *rec)
@@ -84,10 +91,6 @@ func (r *Runner) conclude(ctx context.Context, rec *record) error {
 			tally.Add(a)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	baseline, err := r.baselineSide(ctx, *rec)
 	if err != nil {
 		return err
 	}

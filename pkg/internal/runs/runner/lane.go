@@ -31,12 +31,17 @@ type laneState struct {
 	// Waiting counts the parked conversations that have ended and are not scored yet.
 	Waiting int `json:"waiting,omitempty"`
 	// Records numbers the lane's segment and waiting records.
-	Records int        `json:"records"`
-	Tally   eval.Tally `json:"tally"`
-	Cost    float64    `json:"cost,omitempty"`
+	Records int `json:"records"`
+	progress
 	// Idle counts the invocations in a row that achieved nothing.
 	Idle int  `json:"idle,omitempty"`
 	Done bool `json:"done,omitempty"`
+}
+
+// progress is all that is read of a lane's record by those who watch the run.
+type progress struct {
+	Tally eval.Tally `json:"tally"`
+	Cost  float64    `json:"cost,omitempty"`
 }
 
 // parked is an attempt on its way: its place, its history, and its conversation so far.
@@ -145,6 +150,7 @@ func (s laneState) unclaimed(total int) int { return len(s.Queue) + total - s.Ne
 
 // claim opens up to n attempts, queued ones first. They are on record before any of them reaches the agent.
 func (l *lane) claim(ctx context.Context, n, total, lanes int) (claimed []*parked, err error) {
+	claimed = make([]*parked, 0, n)
 	err = l.commit(ctx, func(s *laneState) []store.Write {
 		byPlace := func(a, b int) int { return l.sequence.Place(a) - l.sequence.Place(b) }
 		for _, number := range slices.SortedFunc(maps.Keys(s.Queue), byPlace)[:min(n, len(s.Queue))] {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
@@ -120,6 +121,7 @@ func (s *survey) prepare(ctx context.Context, harnesses Harnesses, job Job, snap
 		s.unseen[id] = true
 	}
 	selects := job.Suite.Filter.Selector()
+	selected, described := describeAside(job.Suite, snapshot.Version.Items)
 	prepared, err := harnesses.Prepare(ctx, job, func(yield func(Candidate, error) bool) {
 		position := 0
 		for item, err := range snapshot.Items(ctx, 0) {
@@ -130,18 +132,34 @@ func (s *survey) prepare(ctx context.Context, harnesses Harnesses, job Job, snap
 			delete(s.unseen, item.ID)
 			if c.Selected = err == nil && selects(c.Scenario); c.Selected {
 				s.positions = append(s.positions, position)
-				s.scenarios = append(s.scenarios, verdict.Describe(job.Suite, c.Scenario))
+				selected <- c.Scenario
 			}
 			if position++; !yield(c, err) || err != nil {
 				return
 			}
 		}
 	})
-	if err != nil {
+	if s.scenarios = described(); err != nil {
 		return prepared, err
 	}
 	if ids := slices.Sorted(maps.Keys(s.unseen)); len(ids) > 0 {
 		return prepared, fmt.Errorf("the filter names scenarios that %s does not have, such as %q; correct or remove them", job.Suite.Dataset, ids[:min(len(ids), 5)])
 	}
 	return prepared, checkAttempts(len(s.positions), job.Suite.Trials)
+}
+
+// describeAside describes up to most scenarios on another core as they are sent. described ends that, and returns them in order.
+func describeAside(suite eval.Suite, most int) (_ chan<- dataset.Scenario, described func() []eval.ScenarioResult) {
+	scenarios, results := make(chan dataset.Scenario, 32), make([]eval.ScenarioResult, 0, most)
+	var describing sync.WaitGroup
+	describing.Go(func() {
+		for s := range scenarios {
+			results = append(results, verdict.Describe(suite, s))
+		}
+	})
+	return scenarios, func() []eval.ScenarioResult {
+		close(scenarios)
+		describing.Wait()
+		return results
+	}
 }

@@ -31,7 +31,7 @@ func (r *Runner) Get(ctx context.Context, t catalog.Target, id string) (eval.Run
 				Advise("put that right, then use %s", fault.Action("run resume", id))
 		}
 	}
-	for doc, err := range store.Scan[laneState](ctx, r.Store, rec.ref().query(rec.ref().work("lane#"))) {
+	for doc, err := range store.Scan[progress](ctx, r.Store, rec.ref().query(rec.ref().work("lane#"))) {
 		if err != nil {
 			return eval.Run{}, err
 		}
@@ -126,7 +126,7 @@ func (r *Runner) scenarioPage(ctx context.Context, t catalog.Target, id string, 
 		return page, err
 	}
 	run := rd.rec.Run
-	var scenarios []eval.ScenarioResult
+	scenarios := make([]eval.ScenarioResult, 0, p.Size())
 	for n := at; n < run.Scenarios && len(scenarios) < p.Size(); n++ {
 		part, i, err := rd.place(ctx, n*run.Trials)
 		if err != nil {
@@ -139,10 +139,11 @@ func (r *Runner) scenarioPage(ctx context.Context, t catalog.Target, id string, 
 			return page, err
 		}
 	}
-	for i, size := 0, 0; i < len(scenarios) && size < store.MaxPageBytes; i++ {
-		page.Items, size = append(page.Items, scenarios[i]), size+len(jsonval.Encode(scenarios[i]))
+	fitting := 0
+	for size := 0; fitting < len(scenarios) && size < store.MaxPageBytes; fitting++ {
+		size += len(jsonval.Encode(&scenarios[fitting]))
 	}
-	at += len(page.Items)
+	page.Items, at = scenarios[:fitting], at+fitting
 	if at < run.Scenarios {
 		page.Next = strconv.Itoa(at)
 	}

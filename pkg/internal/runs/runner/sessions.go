@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"evalgate/pkg/eval"
@@ -26,16 +28,15 @@ func (w *worker) awaitRoomForSession(ctx context.Context) bool {
 	return !w.putOff.Load() && !w.paused.Load()
 }
 
-// hasRoomForSession reports whether the lane may begin another conversation. A runtime's session stays up until its
-// trace is in, so without a bound a fast agent would hold one for every attempt of the run.
-func (w *worker) hasRoomForSession() bool {
+func (w *worker) hasRoomForSession() bool { return w.sessions.Load() < w.maxSessions }
+
+// shareOfSessions returns how many conversations the lane may have without a result. A runtime's session stays up until
+// its trace is in, so without a bound a fast agent would hold one for every attempt of the run.
+func (w *worker) shareOfSessions() int64 {
 	suite := w.order.Suite
 	if suite.Agent.Kind() != eval.AgentRuntime || w.order.Rescore {
-		return true
+		return math.MaxInt64
 	}
-	most := suite.Agent.MaxSessions
-	if most == 0 {
-		most = max(defaultMaxSessions, suite.Concurrency)
-	}
-	return w.sessions.Load() < int64(max(w.shareOf(most), 1))
+	most := cmp.Or(suite.Agent.MaxSessions, max(defaultMaxSessions, suite.Concurrency))
+	return int64(max(w.shareOf(most), 1))
 }

@@ -58,7 +58,8 @@ type worker struct {
 	// throttled is the latest refusal that put work off in this invocation.
 	throttled atomic.Pointer[Throttled]
 	// sessions counts the conversations that have begun and have no result yet.
-	sessions atomic.Int64
+	sessions    atomic.Int64
+	maxSessions int64
 
 	tallies    sync.Mutex
 	cost       float64
@@ -110,7 +111,7 @@ func (w *worker) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	w.positions, w.snapshot = p.Positions, snapshot
+	w.positions, w.snapshot, w.maxSessions = p.Positions, snapshot, w.shareOfSessions()
 	w.slots, w.attempts = make(chan struct{}, min(w.shareOf(w.order.Suite.Concurrency), laneSlots)), w.shareOf(rec.Run.Attempts)
 	if w.read, err = dataset.NewScenarioReader(snapshot.Version.Layout, w.order.Suite.Columns); err != nil {
 		return err

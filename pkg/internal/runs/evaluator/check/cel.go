@@ -92,7 +92,7 @@ func CEL(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c.eachTurnWith(eval.LastTurn, func(on *evaluator.Subject) turnScorer {
 		var variables map[string]any
 		return func(turn int) eval.Score {
-			variables = celVariables(evaluator.Variables(*on, c.Turn, turn), variables)
+			variables = celVariables(evaluator.Variables(on, c.Turn, turn), variables)
 			return score(variables)
 		}
 	})

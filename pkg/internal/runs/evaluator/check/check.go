@@ -25,7 +25,7 @@ type check struct {
 	usesExpected bool
 	// seeksAbsence marks a check that passes by finding nothing, as it would in no reply at all.
 	seeksAbsence bool
-	score        func(evaluator.Subject) eval.Score
+	score        func(*evaluator.Subject) eval.Score
 	extractor    extractor
 	// unmatched amends the failure of a reply in which there is nothing to extract. It may be nil.
 	unmatched func(reply, eval.Score) eval.Score
@@ -38,7 +38,7 @@ func (c *check) Applies(s dataset.Scenario) bool { return c.applies == nil || c.
 func (c *check) Needs() evaluator.Needs { return c.needs }
 
 // Score implements evaluator.Evaluator.
-func (c *check) Score(_ context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (c *check) Score(_ context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	return c.score(on), eval.Tokens{}, nil
 }
 

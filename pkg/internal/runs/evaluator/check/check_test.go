@@ -32,7 +32,7 @@ func compile(settings string) (compiled, error) {
 type compiled struct{ *registry.Compiled }
 
 func (c compiled) Score(s dataset.Scenario, t eval.Transcript, survey *evaluator.Survey) eval.Score {
-	score, _, err := c.Compiled.Score(context.Background(), evaluator.Subject{Scenario: s, Transcript: t, Survey: survey})
+	score, _, err := c.Compiled.Score(context.Background(), &evaluator.Subject{Scenario: s, Transcript: t, Survey: survey})
 	if err != nil {
 		panic(err)
 	}

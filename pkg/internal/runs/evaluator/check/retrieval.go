@@ -24,7 +24,7 @@ func Retrieval(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		return nil, errors.New("value lists the passages for one turn, so turn cannot be all; add an evaluator for each turn")
 	}
 	c.needs.Passages = true
-	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
+	c.eachTurn(eval.LastTurn, func(on *evaluator.Subject, turn int) eval.Score {
 		value, err := placeholder.Values{Scenario: on.Scenario}.JSON(json.RawMessage(c.Value))
 		if err != nil {
 			return lacking(err)

@@ -33,7 +33,7 @@ func Status(spec eval.Evaluator) (evaluator.Evaluator, error) {
 		_, err := c.wanted(s)
 		return err
 	}
-	c.eachTurn(eval.LastTurn, func(on evaluator.Subject, turn int) eval.Score {
+	c.eachTurn(eval.LastTurn, func(on *evaluator.Subject, turn int) eval.Score {
 		wanted, err := c.wanted(on.Scenario)
 		if err != nil {
 			return undecided("%v", err)

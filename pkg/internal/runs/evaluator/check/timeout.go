@@ -20,7 +20,7 @@ func (t timed) Needs() evaluator.Needs {
 	return needs
 }
 
-func (t timed) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (t timed) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	waited, limit := time.Duration(on.Transcript.TimedOutMS)*time.Millisecond, time.Duration(t.spec.Max)
 	turn := len(on.Transcript.Turns) + 1
 	isLast := on.Scenario.Actor == nil && turn == len(on.Scenario.Turns)

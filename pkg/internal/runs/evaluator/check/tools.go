@@ -18,7 +18,7 @@ import (
 func ForbiddenTools(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c := &check{Evaluator: spec}
 	c.needs = evaluator.Needs{Tools: true, Prohibits: true, Final: c.Turn != eval.LastTurn}
-	c.score = func(on evaluator.Subject) eval.Score {
+	c.score = func(on *evaluator.Subject) eval.Score {
 		calls, err := c.calls(on.Transcript)
 		if err != nil {
 			return undecided("%v", err)
@@ -59,7 +59,7 @@ func Trajectory(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	for i, name := range c.Tools {
 		fixed[i].Name = name
 	}
-	c.score = func(on evaluator.Subject) eval.Score {
+	c.score = func(on *evaluator.Subject) eval.Score {
 		calls, err := c.calls(on.Transcript)
 		if err != nil {
 			return undecided("%v", err)

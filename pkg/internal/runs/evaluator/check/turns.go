@@ -15,9 +15,9 @@ import (
 type turnScorer func(turn int) eval.Score
 
 // eachTurn makes the check score its chosen turns one by one, and take the worst outcome.
-func (c *check) eachTurn(byDefault eval.TurnChoice, score func(on evaluator.Subject, turn int) eval.Score) {
+func (c *check) eachTurn(byDefault eval.TurnChoice, score func(on *evaluator.Subject, turn int) eval.Score) {
 	c.eachTurnWith(byDefault, func(on *evaluator.Subject) turnScorer {
-		return func(turn int) eval.Score { return score(*on, turn) }
+		return func(turn int) eval.Score { return score(on, turn) }
 	})
 }
 
@@ -25,7 +25,7 @@ func (c *check) eachTurn(byDefault eval.TurnChoice, score func(on evaluator.Subj
 func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(*evaluator.Subject) turnScorer) {
 	choice := cmp.Or(c.Turn, byDefault)
 	c.needs.Final = evaluator.Settled(choice)
-	c.score = func(on evaluator.Subject) eval.Score {
+	c.score = func(on *evaluator.Subject) eval.Score {
 		count := len(on.Transcript.Turns)
 		turns, err := evaluator.Turns(choice, count)
 		if err != nil {
@@ -40,7 +40,7 @@ func (c *check) eachTurnWith(byDefault eval.TurnChoice, begin func(*evaluator.Su
 		if len(turns) == 0 || turns[len(turns)-1] >= count {
 			return undecided("the conversation has no turn with an expected response")
 		}
-		score := begin(&on)
+		score := begin(on)
 		scores := make([]eval.Score, len(turns))
 		for i, turn := range turns {
 			scores[i] = score(turn)
@@ -73,7 +73,7 @@ func (c *check) calls(t eval.Transcript) ([]eval.ToolCall, error) {
 // Latency passes when each reply came in time.
 func Latency(spec eval.Evaluator) (evaluator.Evaluator, error) {
 	c, limit := &check{Evaluator: spec}, time.Duration(spec.Max)
-	c.eachTurn(eval.AllTurns, func(on evaluator.Subject, turn int) eval.Score {
+	c.eachTurn(eval.AllTurns, func(on *evaluator.Subject, turn int) eval.Score {
 		took := time.Duration(on.Transcript.Turns[turn].LatencyMS) * time.Millisecond
 		stalled := time.Duration(on.Transcript.Turns[turn].StalledMS) * time.Millisecond
 		if took > limit && took-stalled <= limit {

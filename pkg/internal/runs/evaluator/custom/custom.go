@@ -49,7 +49,7 @@ func (c *custom) Connect(ctx context.Context, services evaluator.Services) (err 
 func (c *custom) Probe(ctx context.Context) error { return c.function.Probe(ctx) }
 
 // Score calls the function for each chosen turn. All must pass, and the value is the mean of theirs.
-func (c *custom) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (c *custom) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	count := len(on.Transcript.Turns)
 	turns, err := evaluator.Turns(c.spec.Turn, count)
 	if err != nil {

@@ -113,7 +113,7 @@ func (e *managed) Needs() evaluator.Needs {
 }
 
 // Score implements evaluator.Evaluator. AgentCore's tokens are not the judge's, and have no price in the suite.
-func (e *managed) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (e *managed) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	score, err := e.score(ctx, on.Scenario, on.Transcript)
 	score, err = settle(ctx, score, err)
 	return score, eval.Tokens{}, err

@@ -130,7 +130,7 @@ func TestAgentCoresRefusalsConcernTheWholeRun(t *testing.T) {
 			t.Errorf("probing %s: %v", id, err)
 		}
 	}
-	if _, _, err := b.connect("type: agentcore, evaluator: Builtin.Coherence").Score(t.Context(), b.Subject); !errors.Is(err, model.ErrThrottled) {
+	if _, _, err := b.connect("type: agentcore, evaluator: Builtin.Coherence").Score(t.Context(), &b.Subject); !errors.Is(err, model.ErrThrottled) {
 		t.Errorf("throttling inside a 200: %v", err)
 	}
 }

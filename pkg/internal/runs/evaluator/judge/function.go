@@ -44,7 +44,7 @@ func (e *function) Needs() evaluator.Needs {
 }
 
 // Score implements evaluator.Evaluator.
-func (e *function) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (e *function) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	score, err := e.call(ctx, on.Scenario, on.Transcript)
 	score, err = settle(ctx, score, err)
 	return score, eval.Tokens{}, err

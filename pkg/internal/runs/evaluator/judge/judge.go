@@ -136,7 +136,7 @@ func chosenTurns(choice eval.TurnChoice, count int) ([]int, error) {
 }
 
 // Score implements evaluator.Evaluator.
-func (e *Evaluator) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (e *Evaluator) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	score, tokens, err := e.judge(ctx, on.Panel, on.Scenario, on.Transcript)
 	score, err = settle(ctx, score, err)
 	return score, tokens, err

@@ -64,7 +64,7 @@ func (b *bench) connect(settings string) *registry.Compiled {
 // expect requires an outcome, and some words in its reason.
 func (b *bench) expect(settings string, outcome eval.Outcome, reason string) eval.Score {
 	b.t.Helper()
-	score, _, err := b.connect(settings).Score(b.t.Context(), b.Subject)
+	score, _, err := b.connect(settings).Score(b.t.Context(), &b.Subject)
 	if err != nil || score.Outcome != outcome || !strings.Contains(score.Reason, reason) {
 		b.t.Errorf("%s: got %s, %v; want %s with %q", settings, jsonval.Encode(score), err, outcome, reason)
 	}
@@ -86,7 +86,7 @@ func TestTroubleWithOneConversationIsAScoreAndWithAllAnError(t *testing.T) {
 	b.expect("type: helpfulness, turn: 2", eval.Error, "no turn 2")
 	for _, refusal := range []answer{attempttest.DailyQuotaSpent, attempttest.NotSubscribed, {Status: http.StatusServiceUnavailable}} {
 		b.AddModel("judge", attempttest.Script(answer{Text: "no JSON"}, refusal))
-		score, tokens, err := b.connect("type: helpfulness").Score(t.Context(), b.Subject)
+		score, tokens, err := b.connect("type: helpfulness").Score(t.Context(), &b.Subject)
 		waits := refusal.Status == http.StatusServiceUnavailable
 		if score.Outcome != "" || tokens.Output != 100 || errors.Is(err, model.ErrThrottled) != waits || model.Hopeless(err) == waits {
 			t.Errorf("%+v: got %+v for %+v, %v", refusal, score, tokens, err)

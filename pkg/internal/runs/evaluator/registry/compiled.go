@@ -68,12 +68,12 @@ func (c *Compiled) Reads(s dataset.Scenario) evaluator.Truth {
 
 // Score is evaluator.Evaluator's, for a scenario that the evaluator applies to.
 // Of a conversation that broke off, it gives a failure that is final, or else an error.
-func (c *Compiled) Score(ctx context.Context, on evaluator.Subject) (eval.Score, eval.Tokens, error) {
+func (c *Compiled) Score(ctx context.Context, on *evaluator.Subject) (eval.Score, eval.Tokens, error) {
 	var score eval.Score
 	var tokens eval.Tokens
-	gap := c.missing(&on)
+	gap := c.missing(on)
 	whole := gap == "" && !on.BrokeOff()
-	if whole || c.canFail(&on, gap) {
+	if whole || c.canFail(on, gap) {
 		var err error
 		if score, tokens, err = c.Evaluator.Score(ctx, on); err != nil {
 			return eval.Score{}, tokens, err
