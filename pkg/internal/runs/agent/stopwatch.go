@@ -132,7 +132,7 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	w.last, b.ended = time.Now(), errors.Is(err, io.EOF)
 	b.size += n
 	w.needed += n
-	if b.ended && b.size > load.SmallBytes && w.releaseCore == nil {
+	if b.ended && b.size > load.QuickBytes && w.releaseCore == nil {
 		w.aside(func() { w.releaseCore = w.task.TakeCore() }) // to decode it
 	}
 	return n, err

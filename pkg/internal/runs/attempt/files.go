@@ -1,11 +1,14 @@
 package attempt
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"time"
 
 	"evalgate/pkg/fault"
 	"evalgate/pkg/internal/kit/load"
+	"evalgate/pkg/internal/runs/runner"
 )
 
 const (
@@ -16,10 +19,22 @@ const (
 	filesPerInterpreter = 4
 )
 
+// Fits implements runner.Scoper.
+func (hs *Harnesses) Fits(job runner.Job, attempts int, encoded json.RawMessage) error {
+	var prepared state
+	if err := json.Unmarshal(encoded, &prepared); err != nil {
+		return fmt.Errorf("read the run's preparation: %w", err)
+	}
+	return hs.requireFiles(job, attempts, prepared)
+}
+
 // requireFiles refuses a run that would have more connections and pipes open than this process may.
-func (s *stock) requireFiles() error {
-	suite, each := s.job.Suite, s.filesPerConversation()
-	inFlight := min(suite.Concurrency, s.selected*suite.Trials)
+func (hs *Harnesses) requireFiles(job runner.Job, attempts int, s state) error {
+	if hs.config.Deployed { // a worker holds one lane, which Lambda's limit serves
+		return nil
+	}
+	suite, each := job.Suite, filesPerConversation(job, s)
+	inFlight := min(suite.Concurrency, attempts)
 	if onlyCalls := each == 1 && !s.Judge && !s.Actor && suite.Rate > 0; onlyCalls {
 		inFlight = int(min(float64(inFlight), math.Ceil(suite.Rate*(time.Duration(suite.Agent.Timeout)+time.Second).Seconds())))
 	}
@@ -33,9 +48,9 @@ func (s *stock) requireFiles() error {
 }
 
 // filesPerConversation counts each party that a conversation calls, since a connection stays open between calls.
-func (s *stock) filesPerConversation() (files int) {
-	suite := s.job.Suite
-	if !s.job.ScoreOnly && suite.Agent.Recorded == "" && suite.Agent.Code == "" {
+func filesPerConversation(job runner.Job, s state) (files int) {
+	suite := job.Suite
+	if !job.ScoreOnly && suite.Agent.Recorded == "" && suite.Agent.Code == "" {
 		files++
 	}
 	if s.Judge || s.Actor {

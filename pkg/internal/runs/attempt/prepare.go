@@ -24,10 +24,8 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err := found.requirePrices(); err != nil {
 		return runner.Preparation{}, err
 	}
-	if !hs.config.Deployed { // a worker holds one lane, which Lambda's limit serves
-		if err := found.requireFiles(); err != nil {
-			return runner.Preparation{}, err
-		}
+	if err := hs.requireFiles(job, found.selected*job.Suite.Trials, found.state); err != nil {
+		return runner.Preparation{}, err
 	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))
 	setup := eval.Setup{Unchecked: found.unchecked(), Estimate: found.estimate(), Scoring: hex.EncodeToString(scoring[:8])}

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"evalgate/pkg/eval"
 	lt "evalgate/pkg/internal/local/localtest"
 )
 
@@ -42,5 +43,35 @@ func TestAConcurrencyPastTheOpenFileLimitIsRefusedAndTheAdvisedOneRuns(t *testin
 	}
 	if failure := limited(4096, "filter: {ids: [c1, c2]}"); failure != "" {
 		t.Errorf("with too few attempts to reach the limit: %s", failure)
+	}
+}
+
+func TestARunIsNotResumedPastTheOpenFileLimit(t *testing.T) {
+	s := newShell(t)
+	reached, killed := make(chan struct{}, 300), make(chan struct{})
+	agent := lt.NewAgent(t, func(http.ResponseWriter, *http.Request, lt.Turn) string {
+		select {
+		case reached <- struct{}{}:
+		default:
+		}
+		<-killed
+		return "ok"
+	})
+	s.must("dataset", "create", "d", "--from", s.write("d.jsonl", scenarios(300, "question")))
+	s.must("dataset", "publish", "d")
+	first := s.evalgate("eval", s.write("s.yaml", []byte(agent.Suite("concurrency: 300").Suite)))
+	lt.Must(0, first.Start())(t)
+	<-reached
+	_ = first.Process.Kill() // it is waiting for the agent
+	_ = first.Wait()
+	close(killed)
+
+	id := decode[[]eval.Run](s, "run", "list")[0].ID
+	_, err := run(s.program("bash", "-c", `ulimit -n 200 && exec evalgate run resume "$0"`, id))
+	if err == nil || !strings.Contains(strings.Join(strings.Fields(err.Error()), " "), "this process may have 200") {
+		t.Fatalf("under the limit: %v", err)
+	}
+	if resumed := decode[eval.Run](s, "run", "resume", id); resumed.Passed != 300 {
+		t.Errorf("with the limit raised, %d passed", resumed.Passed)
 	}
 }
