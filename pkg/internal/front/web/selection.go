@@ -17,8 +17,8 @@ import (
 const (
 	// maxScanBytes is the largest version that is filtered or sorted, which reads all of it for each page.
 	maxScanBytes = 256 << 20
-	// countAhead is how many matches past the page a plain search counts, so that a common word answers at once.
-	countAhead = 1000
+	// countAhead is how many matches a plain search counts from the page's first, so that a common word takes one request.
+	countAhead = store.MaxPageEntries
 	// idField stands for an item's id among the fields to sort by. No column can have this name.
 	idField = "(id)"
 )
@@ -115,10 +115,10 @@ type selected struct {
 // selectItems reads the page that was asked for. With neither search, filter nor order, it reads no other item.
 func (v *visit) selectItems(s selection) (found selected, _ error) {
 	query, skip := dataset.ItemQuery{Search: s.Search, Limit: store.MaxPageEntries}, v.offset()
-	enough := skip + pageSize + countAhead
+	enough := skip + countAhead
 	plain := !s.Narrows() && !s.scansAll()
 	if plain {
-		query.Offset, query.Limit, skip, enough = skip, pageSize, 0, pageSize
+		query.Offset, skip, enough = skip, 0, pageSize
 	}
 	var best []ranked
 	trim := func() {
@@ -126,6 +126,9 @@ func (v *visit) selectItems(s selection) (found selected, _ error) {
 		best = best[:min(len(best), skip+pageSize)]
 	}
 	for found.More = true; found.More && (s.scansAll() || found.Matches < enough); {
+		if !s.scansAll() {
+			query.Limit = min(enough-found.Matches, store.MaxPageEntries)
+		}
 		page, err := v.client.ItemPage(v.ctx, v.ref(), query)
 		if err != nil {
 			return found, err

@@ -149,6 +149,19 @@ func TestItemsArePagedSearchedAndDeleted(t *testing.T) {
 	stale.press("Delete").shows(412, "119 items", "nothing was done", "s000")
 }
 
+func TestASearchWithManyMatchesCountsAheadAndReachesTheLast(t *testing.T) {
+	c := newConsole(t).create(nil)
+	for batch := range 3 {
+		var items []string
+		for i := range 800 {
+			items = append(items, scenario(fmt.Sprintf("s%04d", 800*batch+i), []string{"Even", "Odd"}[i%2]))
+		}
+		c.put(items...)
+	}
+	c.open(base+"?q=odd").shows(200, "At least 1,000 of 2,400", "s0099").follow("Next").shows(200, "At least 1,050 of 2,400", "s0101")
+	c.open(base+"?q=odd&page=24").shows(200, "1,200 of 2,400", "s2301", "s2399").lacks("At least").lacks("s2299")
+}
+
 func TestVersionsArePublishedComparedAndRestored(t *testing.T) {
 	c := newConsole(t).create(nil, scenario("kept", "Before"), scenario("dropped", "Hi"))
 	c.open(base+"/publish").shows(200, "The first version").fill("label", "1.0.0").press("Publish").shows(200, "was published", "1.0.0")
