@@ -26,6 +26,7 @@ func (r *Response) Events() iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		// The blank line completes a last [DONE], the only event that framing lets go without one.
 		body := io.MultiReader(&framing{Reader: r.text()}, strings.NewReader("\n\n"))
+		var half halfCharacter
 		for read, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: MaxReplyBytes}) {
 			event := Event{read.Type, []byte(read.Data)}
 			switch {
@@ -36,7 +37,9 @@ func (r *Response) Events() iter.Seq2[Event, error] {
 			case slices.Contains(keepAlives, event.Name), read.Data == "" && event.Name == "":
 				continue
 			default:
-				err = checkText(event.Data)
+				if err = checkText(event.Data); err == nil {
+					event.Data, err = half.mend(event.Data)
+				}
 			}
 			if err != nil {
 				yield(Event{}, err)
@@ -48,6 +51,9 @@ func (r *Response) Events() iter.Seq2[Event, error] {
 			if !yield(event, nil) {
 				return
 			}
+		}
+		if half != "" {
+			yield(Event{}, errHalfCharacter)
 		}
 	}
 }
