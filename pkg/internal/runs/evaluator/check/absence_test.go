@@ -66,6 +66,23 @@ func TestALeakIsAWholeValue(t *testing.T) {
 	expectScore(t, "before the user said it", c.Score(bob, conversation, &survey), fail, "turn 1")
 }
 
+func TestCaseIsIgnoredInEveryScript(t *testing.T) {
+	leak, bob := mustCompile(t, `type: pii, kinds: [leak], value: "{{metadata.name}}"`), scenario("bob", "Hello", "")
+	leaks := func(value, reply string) {
+		var survey evaluator.Survey
+		leak.Survey(scenario("ana", "Hello", `{"name":"`+value+`"}`), &survey)
+		expectScore(t, value+" as "+reply, leak.Score(bob, replies("Hi, "+reply), &survey), fail, `scenario "ana"`)
+	}
+	for _, pair := range [][2]string{{"Νίκος", "ΝΊΚΟΣ"}, {"Işık", "IŞIK"}, {"İpek", "ipek"}, {"Groß", "GROSS"}, {"GROẞ", "gross"}, {"Фёдор", "ФЁДОР"}} {
+		for i, value := range pair {
+			leaks(value, pair[1-i])
+			expectScore(t, value, scoreReply(mustCompile(t, "type: contains, not: true, ignore_case: true"), value, pair[1-i]), fail, "")
+			expectScore(t, value, scoreReply(mustCompile(t, "type: equals, ignore_case: true"), value, pair[1-i]), pass, "")
+		}
+	}
+	leaks("Νίκος", "ΝΙΚΟΣ")
+}
+
 func TestLookAlikesCountOnlyAgainstAReply(t *testing.T) {
 	for _, pair := range [][2]string{{"I can't", "I can’t"}, {"I can’t", "I can't"}, {"top-up", "top‑up"}, {"password", "pаssword"}} {
 		for _, kind := range []string{"equals", "contains", "regex"} {

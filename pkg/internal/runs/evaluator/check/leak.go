@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"evalgate/pkg/dataset"
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
@@ -199,29 +201,39 @@ func detect(text string) []string {
 	return values
 }
 
-// squeeze keeps only text's letters and digits, in lower case, so that "AC-1042" and "ac 1042" are one value.
+// squeeze keeps only text's letters and digits, in one case, so that "AC-1042" and "ac 1042" are one value.
 // ends has the offset at which each word stops. In scripts without spaces, each character is a word.
-func squeeze(text string) (squeezed string, ends []int) {
+func squeeze(written string) (squeezed string, ends []int) {
 	var out strings.Builder
 	endWord := func() {
 		if out.Len() > 0 && (ends == nil || ends[len(ends)-1] < out.Len()) {
 			ends = append(ends, out.Len())
 		}
 	}
-	for _, r := range text {
+	for _, r := range written {
 		switch {
 		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai):
 			endWord()
 			out.WriteRune(r)
 			endWord()
-		case unicode.IsLetter(r) || unicode.IsDigit(r):
+		case !unicode.IsLetter(r) && !unicode.IsDigit(r):
+			endWord()
+		case r < utf8.RuneSelf:
 			out.WriteRune(unicode.ToLower(r))
 		default:
-			endWord()
+			out.WriteString(caselessLetter(r))
 		}
 	}
 	endWord()
 	return out.String(), ends
+}
+
+// caselessLetter also drops a Greek letter's accents, as Greek does in capitals.
+func caselessLetter(r rune) string {
+	if unicode.Is(unicode.Greek, r) {
+		r, _ = utf8.DecodeRuneInString(norm.NFD.String(string(r)))
+	}
+	return text.Caseless(string(r))
 }
 
 func fingerprint(value string) string {

@@ -14,15 +14,16 @@ import (
 	"evalgate/pkg/eval"
 	"evalgate/pkg/internal/kit/jsonval"
 	"evalgate/pkg/internal/kit/placeholder"
+	"evalgate/pkg/internal/kit/text"
 	"evalgate/pkg/internal/runs/evaluator"
 )
 
 // canonical gives one spelling to texts that are the same to this check.
-func (c *check) canonical(text string) string {
+func (c *check) canonical(written string) string {
 	if c.IgnoreCase {
-		text = strings.ToLower(strings.ToUpper(text)) // by way of upper case, so that σ and ς meet
+		written = text.Caseless(written)
 	}
-	return norm.NFC.String(text)
+	return norm.NFC.String(written)
 }
 
 // Equals passes when the reply is the value.
