@@ -48,6 +48,19 @@ func TestEveryRouteIsUnderAnActionAndADataset(t *testing.T) {
 	}
 }
 
+func TestTheDocumentDescribesNoValueAsBytes(t *testing.T) {
+	if document := ask(lt.Open(t), "GET", "/openapi.json", "").Body.String(); strings.Contains(document, "base64") {
+		t.Errorf("it has %.200s", document[max(strings.Index(document, "base64")-150, 0):])
+	}
+}
+
+func TestABodyOfAnotherTypeIsToldWhatToSend(t *testing.T) {
+	response := ask(lt.Open(t), "POST", "/projects/default/edit/datasets/d", "{}", "Content-Type", "application/x-www-form-urlencoded")
+	if response.Code != 400 || !strings.Contains(response.Body.String(), "Content-Type: application/json") {
+		t.Errorf("%d %s", response.Code, response.Body)
+	}
+}
+
 func TestRefusalsHaveOneShapeAndTheirStatus(t *testing.T) {
 	h := lt.Open(t)
 	h.Publish(t, "d", lt.Scenarios(1))

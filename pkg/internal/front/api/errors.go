@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -28,6 +29,9 @@ func init() {
 		for _, err := range details {
 			if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
 				f.Problems = append(f.Problems, fault.Problem{Field: detail.Location, Message: detail.Message})
+				if strings.HasPrefix(detail.Message, huma.ErrUnknownContentType.Error()) { // huma keeps only the text
+					f.Message = "the body must be JSON; send it with Content-Type: application/json"
+				}
 			}
 		}
 		return f

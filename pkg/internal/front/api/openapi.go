@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"evalgate/pkg/eval"
 	"evalgate/pkg/fault"
 )
 
@@ -28,11 +29,13 @@ func onFirstUse(register func(huma.API)) http.Handler {
 
 func config() huma.Config {
 	format := huma.Format{Marshal: marshal, Unmarshal: unmarshal}
+	schemas := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	schemas.RegisterTypeAlias(reflect.TypeFor[eval.JSON](), reflect.TypeFor[json.RawMessage]()) // any value, and not bytes
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI:    "3.1.0",
 			Info:       &huma.Info{Title: "evalgate", Version: "1", Description: "On a deployed stack, sign requests with SigV4 for the service execute-api."},
-			Components: &huma.Components{Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName)},
+			Components: &huma.Components{Schemas: schemas},
 		},
 		OpenAPIPath:                  "/openapi",
 		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
