@@ -163,6 +163,8 @@ type Exchange struct {
 	LatencyMS      int64      `json:"latency_ms"`
 	// StalledMS is the part of LatencyMS in which the runner could not read, so the agent may have been that much faster.
 	StalledMS int64 `json:"stalled_ms,omitempty"`
+	// UnreadMS is a wait for memory that LatencyMS leaves out. If the agent was still sending, it was up to that much slower.
+	UnreadMS int64 `json:"unread_ms,omitempty"`
 	// Reasoning is what the caller received besides the answer. Only checks that something is absent read it.
 	Reasoning string `json:"reasoning,omitempty"`
 	// Readings are other ways to take the reply: with its parts joined, or before its reasoning was set apart.

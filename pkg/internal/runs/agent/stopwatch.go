@@ -20,9 +20,9 @@ type stopwatch struct {
 	expires time.Time
 
 	first, last time.Time
-	// ours is the time between them in which a finished reply waited for room. doubtful is the time in which a stream
-	// did, while the agent may or may not have been at work.
-	ours, doubtful time.Duration
+	// unread is the time between them in which a document waited for room, and doubtful that in which a stream did.
+	// Whether the agent was at work meanwhile cannot be known. For a document it hardly ever is.
+	unread, doubtful time.Duration
 	// needed is the room that the conversation takes with what has been read, and reserved what it has.
 	needed, reserved int
 	releaseCore      func()
@@ -34,6 +34,8 @@ type Timing struct {
 	Latency time.Duration
 	// Doubtful is the part of Latency that may be the runner's.
 	Doubtful time.Duration
+	// Unread was left out of Latency, and may be the agent's.
+	Unread time.Duration
 }
 
 type stopwatchKey struct{}
@@ -58,7 +60,7 @@ func Timed(ctx context.Context, remote bool, timeout time.Duration) (_ context.C
 		if w.first.IsZero() {
 			return whole()
 		}
-		return Timing{Start: w.first, Latency: w.last.Sub(w.first) - w.ours, Doubtful: w.doubtful}
+		return Timing{Start: w.first, Latency: w.last.Sub(w.first) - w.unread, Doubtful: w.doubtful, Unread: w.unread}
 	}
 }
 
@@ -100,8 +102,8 @@ func (t timedTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	}
 	response, err := t.RoundTripper.RoundTrip(request)
 	if w.last = time.Now(); err == nil {
-		finished := response.ContentLength >= 0 || strings.HasPrefix(response.Header.Get("Content-Type"), jsonType)
-		response.Body = &timedBody{ReadCloser: response.Body, watch: w, ctx: request.Context(), finished: finished}
+		document := response.ContentLength >= 0 || strings.HasPrefix(response.Header.Get("Content-Type"), jsonType)
+		response.Body = &timedBody{ReadCloser: response.Body, watch: w, ctx: request.Context(), document: document}
 	}
 	return response, err
 }
@@ -111,8 +113,8 @@ type timedBody struct {
 	io.ReadCloser
 	watch *stopwatch
 	ctx   context.Context
-	// finished reports a document, which the agent has made before it sends any of it.
-	finished bool
+	// document reports a reply that an agent usually makes before it sends any of it.
+	document bool
 	size     int
 	ended    bool
 }
@@ -145,8 +147,8 @@ func (b *timedBody) makeRoom() (err error) {
 	}
 	w.reserved = w.needed + min(w.needed, maxStep)
 	took := w.aside(func() { err = w.task.Grow(b.ctx, w.reserved) })
-	if w.last = time.Now(); b.finished {
-		w.ours += took
+	if w.last = time.Now(); b.document {
+		w.unread += took
 	} else {
 		w.doubtful += took
 	}

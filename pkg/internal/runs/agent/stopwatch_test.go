@@ -22,7 +22,7 @@ func (contentType slowWire) RoundTrip(*http.Request) (*http.Response, error) {
 
 func TestTheRunnersOwnTimeIsNeitherLatencyNorTimeout(t *testing.T) {
 	for contentType, want := range map[slowWire]Timing{
-		jsonType:            {Latency: time.Second},
+		jsonType:            {Latency: time.Second, Unread: 58 * time.Second},
 		"text/event-stream": {Latency: 59 * time.Second, Doubtful: 58 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -204,6 +205,7 @@ func (h *harness) send(ctx context.Context, call *agent.Call, turn *eval.Exchang
 	timing := stop()
 	turn.StartedAt, turn.LatencyMS = timing.Start.UTC(), timing.Latency.Milliseconds()
 	turn.StalledMS = min(timing.Doubtful+stalled(), timing.Latency).Milliseconds()
+	turn.UnreadMS = timing.Unread.Milliseconds()
 	return reply, err
 }
 
@@ -223,7 +225,7 @@ func limitSize(t *eval.Transcript) {
 	size := len(t.Setup) + len(t.State)
 	for i, turn := range t.Turns {
 		if size += len(jsonval.Encode(turn)); size > eval.MaxTranscriptBytes {
-			t.Turns, t.Stop = t.Turns[:i], eval.StopError
+			t.Turns, t.Stop = slices.Delete(t.Turns, i, len(t.Turns)), eval.StopError // cutting alone would keep them in memory
 			t.Error = fmt.Sprintf("turn %d took the transcript past the limit of %d MB; have the agent send shorter replies or tool results", i+1, eval.MaxTranscriptBytes>>20)
 			return
 		}

@@ -29,7 +29,7 @@ func Notes(run eval.Run) []string {
 	n.add(len(run.Tries) > 1, "errors were retried: %s", tries(run.Tries))
 	n.add(run.Timeouts > 0, "the agent timed out %s, which the latency figures include", Plural(run.Timeouts, "time"))
 	n.add(runnerWasBottleneck(run), "the runner was the bottleneck: %d attempts waited for its cores or memory, "+
-		"which can lengthen the latency figures; lower concurrency, or give it more", run.HeldUp)
+		"which makes the latency figures less sure; lower concurrency, or give it more", run.HeldUp)
 	n.add(run.Filtered, "a filter chose the scenarios, so this is not the whole dataset")
 	n.add(run.Erased > 0, "an erasure has since removed the text of %s, which the figures still count", Plural(run.Erased, "scenario"))
 	n = append(n, run.Rescoring...)

@@ -26,7 +26,11 @@ import (
 )
 
 // samples collects whole-process measurements, and reports their medians.
-type samples struct{ seconds, cpuSeconds, megabytes []float64 }
+type samples struct {
+	seconds, cpuSeconds, megabytes []float64
+	// mayFail leaves it to the caller to check the output.
+	mayFail bool
+}
 
 // measure runs a command under GNU time, because Linux would charge a direct child with this process's memory.
 func (m *samples) measure(s shell, cmd *exec.Cmd) []byte {
@@ -36,9 +40,12 @@ func (m *samples) measure(s shell, cmd *exec.Cmd) []byte {
 		s.Skip("measuring memory needs GNU time")
 	}
 	report := filepath.Join(s.dir, "peak")
-	cmd.Path, cmd.Args = timer, append([]string{timer, "-f", "%M", "-o", report}, cmd.Args...)
+	cmd.Path, cmd.Args = timer, append([]string{timer, "-q", "-f", "%M", "-o", report}, cmd.Args...)
 	start := time.Now()
-	out := lt.Must(run(cmd))(s)
+	out, err := run(cmd)
+	if err != nil && !m.mayFail {
+		s.Fatal(err)
+	}
 	m.seconds = append(m.seconds, time.Since(start).Seconds())
 	m.cpuSeconds = append(m.cpuSeconds, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 	m.megabytes = append(m.megabytes, lt.Must(strconv.ParseFloat(strings.TrimSpace(string(lt.Must(os.ReadFile(report))(s))), 64))(s)/1024)

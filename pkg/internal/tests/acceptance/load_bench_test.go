@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 	"evalgate/pkg/eval"
 )
 
-// underLoad is a run that strains the runner, and passes.
+// underLoad is a run that strains the runner. It passes, unless its replies are too long for a transcript.
 type underLoad struct {
 	name                          string
 	scenarios, turns, concurrency int
@@ -32,6 +33,10 @@ const (
 	megabyte  = 1 << 20
 	findsOK   = "{type: contains, value: ok}"
 	findsLeak = `{type: pii, value: "{{metadata.account}}"}`
+	// tooLong ends the name of a run in which every attempt is an error.
+	tooLong = "-too-long"
+	// mostMegabytes is what no run may take.
+	mostMegabytes = 700
 )
 
 // prose is so many bytes of random words, which compress about as text does.
@@ -69,6 +74,10 @@ func (u underLoad) prepare(b *testing.B) (s shell, args []string) {
 func (u underLoad) measure(b *testing.B) {
 	s, args := u.prepare(b)
 	var m samples
+	want := eval.Tally{Passed: u.scenarios}
+	if strings.HasSuffix(u.name, tooLong) {
+		want, m.mayFail = eval.Tally{Errors: u.scenarios}, true
+	}
 	var medians, tails []float64
 	for b.Loop() {
 		cmd := s.evalgate(args...)
@@ -76,10 +85,13 @@ func (u underLoad) measure(b *testing.B) {
 			cmd.Env = append(cmd.Env, "GOMEMLIMIT=768MiB")
 		}
 		var run eval.Run
-		if err := json.Unmarshal(m.measure(s, cmd), &run); err != nil || run.Passed != u.scenarios {
-			b.Fatalf("%d of %d passed: %v", run.Passed, u.scenarios, err)
+		if err := json.Unmarshal(m.measure(s, cmd), &run); err != nil || run.Tally != want {
+			b.Fatalf("got %+v, not %+v: %v", run.Tally, want, err)
 		}
 		medians, tails = append(medians, float64(run.Latency.P50)), append(tails, float64(run.Latency.P95))
+	}
+	if peak := slices.Max(m.megabytes); peak > mostMegabytes {
+		b.Errorf("it took %.0f MiB", peak)
 	}
 	m.report(b, "")
 	b.ReportMetric(median(medians), "latency-p50-ms")
@@ -98,6 +110,7 @@ func BenchmarkUnderLoad(b *testing.B) {
 		{"2MB-streams-at-256", 512, 1, 256, fifty(0), events, stream, findsOK, false},
 		{"worker-3MB-documents", 128, 1, 64, fifty(0), jsonType, document(3*megabyte - 1000), findsOK, true},
 		{"worker-16MB-documents", 64, 1, 64, fifty(0), jsonType, mostlyIgnored, findsOK, true},
+		{"worker-16MB-answers" + tooLong, 64, 1, 64, fifty(0), jsonType, document(16*megabyte - 100), findsOK, true},
 		{"worker-100-turns-of-30KB", 128, 100, 64, 0, jsonType, document(30_000), findsOK, true},
 		{"busy-scoring-at-256", 1024, 1, 256, fifty(0), jsonType, document(20_000), findsLeak, false},
 	} {

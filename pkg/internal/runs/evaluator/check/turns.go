@@ -80,6 +80,10 @@ func Latency(spec eval.Evaluator) (evaluator.Evaluator, error) {
 			return undecided("the reply took %s, but the runner was too busy to read for %s of that, so it may have come within %s; "+
 				"lower concurrency, and run the suite again", took, stalled, limit)
 		}
+		if unread := time.Duration(on.Transcript.Turns[turn].UnreadMS) * time.Millisecond; took <= limit && took+unread > limit {
+			return undecided("the reply took %s besides %s in which the runner had no memory to read it, so it may not have come within %s; "+
+				"lower concurrency, and run the suite again", took, unread, limit)
+		}
 		return decided(took <= limit, "the reply took %s, and the limit is %s", took, limit)
 	})
 	return timed{c, spec}, nil
