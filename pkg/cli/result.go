@@ -36,7 +36,11 @@ func (a *app) runList() *cobra.Command {
 					verdict = string(run.Status)
 				}
 				version := dataset.Version{Number: run.Version}.Ref().Version
-				cells := []string{run.ID, version, run.Suite, verdict, fmt.Sprintf("%d/%d", run.Passed, run.Attempts), strconv.Itoa(run.Errors), when(run.StartedAt)}
+				passed := fmt.Sprintf("%d/%d", run.Passed, run.Attempts-run.NotRun)
+				if run.NotRun > 0 {
+					passed += fmt.Sprintf(", %d not run", run.NotRun)
+				}
+				cells := []string{run.ID, version, run.Suite, verdict, passed, strconv.Itoa(run.Errors), when(run.StartedAt)}
 				if name == "" {
 					return cells
 				}

@@ -25,13 +25,6 @@ func listRuns(v *visit) error {
 	if err != nil {
 		return err
 	}
-	for i, run := range runs {
-		if run.Status == eval.Running { // a list does not have the counts so far
-			if runs[i], err = v.client.Run(v.ctx, run.ID); err != nil {
-				return err
-			}
-		}
-	}
 	baselines, err := v.approvals()
 	if err != nil {
 		return err

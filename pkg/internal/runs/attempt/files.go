@@ -25,11 +25,12 @@ func (hs *Harnesses) Fits(job runner.Job, attempts int, encoded json.RawMessage)
 	if err := json.Unmarshal(encoded, &prepared); err != nil {
 		return fmt.Errorf("read the run's preparation: %w", err)
 	}
-	return hs.requireFiles(job, attempts, prepared)
+	return hs.requireFiles(job, attempts, prepared, true)
 }
 
 // requireFiles refuses a run that would have more connections and pipes open than this process may.
-func (hs *Harnesses) requireFiles(job runner.Job, attempts int, s state) error {
+// One that has begun cannot change its concurrency.
+func (hs *Harnesses) requireFiles(job runner.Job, attempts int, s state, begun bool) error {
 	if hs.config.Deployed { // a worker holds one lane, which Lambda's limit serves
 		return nil
 	}
@@ -42,9 +43,11 @@ func (hs *Harnesses) requireFiles(job runner.Job, attempts int, s state) error {
 	if each == 0 || needed <= limit {
 		return nil
 	}
-	fits := max((limit-ownFiles)*conversationsPerFile/(each*conversationsPerFile+1), 1)
-	return fault.New(fault.Invalid, "concurrency %d needs %d open files, and this process may have %d; "+
-		"lower `concurrency` to %d, or raise the limit with `ulimit -n %d`", suite.Concurrency, needed, limit, fits, needed)
+	advice := fmt.Sprintf("raise the limit with `ulimit -n %d`, which takes root or a new shell if it is the hard limit", needed)
+	if fits := (limit - ownFiles) * conversationsPerFile / (each*conversationsPerFile + 1); fits > 0 && !begun {
+		advice = fmt.Sprintf("lower `concurrency` to %d, or %s", fits, advice)
+	}
+	return fault.New(fault.Invalid, "concurrency %d needs %d open files, and this process may have %d; %s", suite.Concurrency, needed, limit, advice)
 }
 
 // filesPerConversation counts each party that a conversation calls, since a connection stays open between calls.

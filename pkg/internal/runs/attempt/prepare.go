@@ -24,7 +24,7 @@ func (hs *Harnesses) Prepare(ctx context.Context, job runner.Job, scenarios iter
 	if err := found.requirePrices(); err != nil {
 		return runner.Preparation{}, err
 	}
-	if err := hs.requireFiles(job, found.selected*job.Suite.Trials, found.state); err != nil {
+	if err := hs.requireFiles(job, found.selected*job.Suite.Trials, found.state, false); err != nil {
 		return runner.Preparation{}, err
 	}
 	scoring := sha256.Sum256(jsonval.Sorted(jsonval.Encode(registry.Specs(job.Suite))))

@@ -161,6 +161,9 @@ func TestARunThatStoppedEarlyIsABaselineOnlyOnceResumed(t *testing.T) {
 	compared = agent.Suite("stop: early\ngate: {baseline: approved, max_drop: 0.2}")
 	run := h.Wait(h.Client.StartRun(ctx, "d", compared))(t)
 	wantStoppedEarly(t, run, eval.Pass, len(agent.Turns())-400, 200)
+	if c := run.Comparison; c.Paired != run.Total() || c.BaselinePassRate != c.CandidatePassRate {
+		t.Errorf("of the same agent's %d results, the comparison says %+v", run.Total(), c)
+	}
 }
 
 func TestARescorePassesOnlyIfWhatRanSettlesItsGateToo(t *testing.T) {

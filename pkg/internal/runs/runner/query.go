@@ -31,14 +31,19 @@ func (r *Runner) Get(ctx context.Context, t catalog.Target, id string) (eval.Run
 				Advise("put that right, then use %s", fault.Action("run resume", id))
 		}
 	}
-	for doc, err := range store.Scan[progress](ctx, r.Store, rec.ref().query(rec.ref().work("lane#"))) {
+	return r.withProgress(ctx, rec.ref(), rec.Run)
+}
+
+// withProgress adds to a run that is running what its lanes have stored.
+func (r *Runner) withProgress(ctx context.Context, ref Ref, run eval.Run) (eval.Run, error) {
+	for doc, err := range store.Scan[progress](ctx, r.Store, ref.query(ref.work("lane#"))) {
 		if err != nil {
 			return eval.Run{}, err
 		}
-		rec.Run.Tally = rec.Run.Plus(doc.Value.Tally)
-		rec.Run.Spend.Cost += doc.Value.Cost
+		run.Tally = run.Plus(doc.Value.Tally)
+		run.Spend.Cost += doc.Value.Cost
 	}
-	return rec.Run, nil
+	return run, nil
 }
 
 // List returns a dataset's runs, newest first and without their metadata slices. suite, unless empty, filters by name.
@@ -48,11 +53,17 @@ func (r *Runner) List(ctx context.Context, t catalog.Target, suite string, p sto
 		return dataset.Page[eval.Run]{}, err
 	}
 	q := store.Query{Table: store.Runs, Partition: d.UID, Prefix: runPrefix, Descending: true}
-	return store.List(ctx, r.Store, q, p, func(rec record) (eval.Run, bool) {
+	page, err := store.List(ctx, r.Store, q, p, func(rec record) (eval.Run, bool) {
 		rec.Run.Slices, rec.Run.Notes = nil, verdict.Notes(rec.Run)
 		started := !rec.Run.StartedAt.IsZero() // a baseline file's counts are stored as a run that never did
 		return rec.Run, started && (suite == "" || rec.Run.Suite == suite)
 	})
+	for i, run := range page.Items {
+		if err == nil && run.Status == eval.Running {
+			page.Items[i], err = r.withProgress(ctx, Ref{d.UID, run.ID}, run)
+		}
+	}
+	return page, err
 }
 
 // Suite returns the suite as the run froze it, less any key in the agent's address.

@@ -12,7 +12,8 @@ func CheckApprovable(run eval.Run) error {
 	case run.Status != eval.Completed:
 		flaw = "is " + string(run.Status) + "; approve a completed run"
 	case run.NotRun > 0:
-		flaw = "stopped early; run the rest with `evalgate run resume " + run.ID + "`, and approve the run that this gives"
+		return fault.New(fault.Conflict, "run %s cannot be a baseline: it stopped early", run.ID).
+			Advise("run the rest with %s, and approve the run that this gives", fault.Action("run resume", run.ID))
 	case run.Monitor != nil:
 		flaw = "scored real conversations, which no other run has; approve a run of a published version"
 	case run.Version == 0:

@@ -81,9 +81,9 @@ func compare(baseline, candidate Side, alpha float64) *comparison {
 	switch expected := expectedPairs(baseline, candidate); {
 	case baseline.Run.NotRun > 0:
 		c.doubt = whyNotWhole(baseline.Run)
-	case tooFewPairs(c.Paired, expected):
+	case tooFewPairs(len(c.pairs), expected):
 		c.doubt = fmt.Sprintf("only %d of %d scenarios are unchanged and measured in the baseline, which is under half; "+
-			"approve a run of the new version", c.Paired, expected)
+			"approve a run of the new version", len(c.pairs), expected)
 	case after.Errors == after.Total():
 		c.doubt = "none of the paired scenarios could be measured"
 	}
@@ -142,13 +142,17 @@ func pairUp(baseline, candidate []eval.ScenarioResult) (pairs []pair, unpaired e
 	return pairs, unpaired
 }
 
-// listChanges sorts the pairs by what became of them, and returns the candidate's results on them.
+// listChanges sorts the pairs that ran by what became of them, and returns the candidate's results on them.
 func (c *comparison) listChanges() (after eval.Tally) {
 	var before eval.Tally
 	c.attempts = make([]tallies, 0, len(c.pairs))
 	for _, p := range c.pairs {
-		before, after = before.Plus(p.before.Tally), after.Plus(p.after.Tally)
 		c.attempts = append(c.attempts, tallies{p.before.Tally, p.after.Tally})
+		if p.after.Total() == 0 { // the run stopped early
+			continue
+		}
+		c.Paired++
+		before, after = before.Plus(p.before.Tally), after.Plus(p.after.Tally)
 		switch {
 		case p.before.Flaky() || p.after.Flaky():
 			list(&c.Flaky, p.after.ID)
@@ -159,7 +163,7 @@ func (c *comparison) listChanges() (after eval.Tally) {
 		}
 	}
 	before.Errors = 0
-	c.Paired, c.BaselinePassRate, c.CandidatePassRate = len(c.pairs), share(before.Passed, before), share(after.Passed, after)
+	c.BaselinePassRate, c.CandidatePassRate = share(before.Passed, before), share(after.Passed, after)
 	return after
 }
 

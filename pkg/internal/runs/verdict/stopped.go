@@ -79,7 +79,7 @@ func settleComparison(c *eval.Comparison, outcome eval.Outcome) {
 func savingNotes(run eval.Run) []string {
 	var n notes
 	n.add(run.NotRun > 0, "the run stopped early: %d of %d attempts were not run, and the risk that they would change the verdict is at most %s; "+
-		"the figures are of what ran, and `evalgate run resume %s` runs the rest", run.NotRun, run.Attempts, percent(run.StopRisk), run.ID)
+		"the figures are of what ran, and `evalgate run resume %s` runs the rest, or shows the run that did", run.NotRun, run.Attempts, percent(run.StopRisk), run.ID)
 	n.add(run.NotRun > 0 && run.Verdict != eval.Fail, "that risk leaves out max_error_rate, which is judged only on what ran: "+
 		"the other attempts may have errors that would break it")
 	n.add(run.SkippedScores > 0, "judges were not asked for %s, as a free check had already failed the attempt; "+

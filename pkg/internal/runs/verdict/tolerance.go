@@ -25,8 +25,8 @@ func (c *comparison) tolerate(most float64, candidate eval.Run) {
 			broken++
 		}
 	}
-	if *c.DropsPValue < c.Level*dropsShare && float64(broken)/float64(c.Paired) > most {
-		c.Notes = append(c.Notes, fmt.Sprintf("%d of %d scenarios broke, which is more than max_drop allows, whatever others gained", broken, c.Paired))
+	if *c.DropsPValue < c.Level*dropsShare && float64(broken)/float64(len(c.pairs)) > most {
+		c.Notes = append(c.Notes, fmt.Sprintf("%d of %d scenarios broke, which is more than max_drop allows, whatever others gained", broken, len(c.pairs)))
 		return
 	}
 	note := fmt.Sprintf("the agent did worse than the baseline by more than chance explains, which passes because a drop of over %s is ruled out", points(most))

@@ -68,7 +68,7 @@ func TestARunIsNotResumedPastTheOpenFileLimit(t *testing.T) {
 
 	id := decode[[]eval.Run](s, "run", "list")[0].ID
 	_, err := run(s.program("bash", "-c", `ulimit -n 200 && exec evalgate run resume "$0"`, id))
-	if err == nil || !strings.Contains(strings.Join(strings.Fields(err.Error()), " "), "this process may have 200") {
+	if err == nil || !strings.Contains(strings.Join(strings.Fields(err.Error()), " "), "this process may have 200; raise the limit") {
 		t.Fatalf("under the limit: %v", err)
 	}
 	if resumed := decode[eval.Run](s, "run", "resume", id); resumed.Passed != 300 {
