@@ -20,8 +20,8 @@ type stopwatch struct {
 	expires time.Time
 
 	first, last time.Time
-	// unread is the time between them in which a document waited for room, and doubtful that in which a stream did.
-	// Whether the agent was at work meanwhile cannot be known. For a document it hardly ever is.
+	// unread is the time between them in which a document waited for room. doubtful is that in which a stream did, or
+	// a part of a reply was being decoded. Whether the agent was at work meanwhile cannot be known. For a document it hardly ever is.
 	unread, doubtful time.Duration
 	// needed is the room that the conversation takes with what has been read, and reserved what it has.
 	needed, reserved int
@@ -127,6 +127,7 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	if b.ended {
 		return 0, io.EOF
 	}
+	w.doubtful += time.Since(w.last)
 	if err := b.makeRoom(); err != nil {
 		return 0, err
 	}

@@ -20,6 +20,23 @@ func (contentType slowWire) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Header: http.Header{"Content-Type": {string(contentType)}}, Body: body}, nil
 }
 
+func TestDecodingBetweenReadsMayBeTheRunnersTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := Timed(t.Context(), true, time.Minute)
+		want := Timing{Start: time.Now(), Latency: 4 * time.Second, Doubtful: 3 * time.Second}
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://agent.test", nil)
+		response, _ := timedTransport{slowWire("text/event-stream")}.RoundTrip(request)
+		defer response.Body.Close()
+		for range 3 {
+			time.Sleep(time.Second)
+			_, _ = response.Body.Read(make([]byte, 100))
+		}
+		if got := stop(); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
 func TestTheRunnersOwnTimeIsNeitherLatencyNorTimeout(t *testing.T) {
 	for contentType, want := range map[slowWire]Timing{
 		jsonType:            {Latency: time.Second, Unread: 58 * time.Second},

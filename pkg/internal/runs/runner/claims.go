@@ -50,6 +50,7 @@ func (c *claims) peek(ctx context.Context) (p *parked, err error) {
 // begin takes the attempt that peek returned, and claims more before a fast agent runs out of them.
 func (c *claims) begin(ctx context.Context) {
 	w := c.worker
+	c.ready[0] = nil // or the list would keep its transcript in memory
 	if c.ready, c.begun = c.ready[1:], c.begun+1; c.begun > cap(w.slots) {
 		c.recent = append(c.recent, time.Now())
 	}

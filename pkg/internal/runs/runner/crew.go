@@ -19,6 +19,7 @@ func (c *crew) do(work func()) {
 		c.running.Go(func() {
 			for ; work != nil; work = <-c.idle {
 				work()
+				work = nil // or an idle goroutine would keep what its last work held
 			}
 		})
 	}
