@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +18,10 @@ import (
 const (
 	// maxScanBytes is the largest version that is filtered or sorted, which reads all of it for each page.
 	maxScanBytes = 256 << 20
-	// countAhead is how many matches a plain search counts from the page's first, so that a common word takes one request.
-	countAhead = store.MaxPageEntries
+	// A plain search counts all its matches in a version of up to maxCountBytes. In a larger one it counts
+	// countAhead from the page's first, so that a common word answers at once.
+	maxCountBytes = 4 << 20
+	countAhead    = 4 * pageSize
 	// idField stands for an item's id among the fields to sort by. No column can have this name.
 	idField = "(id)"
 )
@@ -114,7 +117,7 @@ type selected struct {
 
 // selectItems reads the page that was asked for. With neither search, filter nor order, it reads no other item.
 func (v *visit) selectItems(s selection) (found selected, _ error) {
-	query, skip := dataset.ItemQuery{Search: s.Search, Limit: store.MaxPageEntries}, v.offset()
+	query, skip := dataset.ItemQuery{Search: s.Search}, v.offset()
 	enough := skip + countAhead
 	plain := !s.Narrows() && !s.scansAll()
 	if plain {
@@ -125,16 +128,17 @@ func (v *visit) selectItems(s selection) (found selected, _ error) {
 		slices.SortStableFunc(best, s.compare)
 		best = best[:min(len(best), skip+pageSize)]
 	}
-	for found.More = true; found.More && (s.scansAll() || found.Matches < enough); {
-		if !s.scansAll() {
-			query.Limit = min(enough-found.Matches, store.MaxPageEntries)
-		}
+	for found.More = true; found.More && found.Matches < enough; {
+		query.Limit = min(enough-found.Matches, store.MaxPageEntries)
 		page, err := v.client.ItemPage(v.ctx, v.ref(), query)
 		if err != nil {
 			return found, err
 		}
 		if s.scansAll() && page.Version.Bytes > maxScanBytes {
 			return found, fault.New(fault.Invalid, "these items are over the limit of 256 MB for filtering and sorting; search them instead")
+		}
+		if s.scansAll() || !plain && page.Version.Bytes <= maxCountBytes {
+			enough = math.MaxInt
 		}
 		for _, item := range page.Items {
 			if s.keeps(item) {

@@ -158,8 +158,12 @@ func TestASearchWithManyMatchesCountsAheadAndReachesTheLast(t *testing.T) {
 		}
 		c.put(items...)
 	}
-	c.open(base+"?q=odd").shows(200, "At least 1,000 of 2,400", "s0099").follow("Next").shows(200, "At least 1,050 of 2,400", "s0101")
-	c.open(base+"?q=odd&page=24").shows(200, "1,200 of 2,400", "s2301", "s2399").lacks("At least").lacks("s2299")
+	c.open(base+"?q=odd").shows(200, "1,200 of 2,400").lacks("At least")
+	for i := range 5 {
+		c.put(scenario(fmt.Sprint("long", i), strings.Repeat("x", 900_000)))
+	}
+	c.open(base+"?q=odd").shows(200, "At least 200 of 2,405", "s0099").follow("Next").shows(200, "At least 250 of 2,405", "s0101")
+	c.open(base+"?q=odd&page=24").shows(200, "1,200 of 2,405", "s2301", "s2399").lacks("At least").lacks("s2299")
 }
 
 func TestVersionsArePublishedComparedAndRestored(t *testing.T) {
