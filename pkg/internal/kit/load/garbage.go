@@ -11,7 +11,7 @@ import (
 // Go lets garbage grow to the size of what is in use. That is kept up to ampleGarbage, where collecting sooner would
 // cost much time and save little memory. Past it, garbage may grow to leastPercent of what is in use.
 const (
-	ampleGarbage = 24 << 20
+	ampleGarbage = 6 << 20
 	leastPercent = 50
 )
 
