@@ -59,6 +59,9 @@ func TestSixteenLanesKeepOneRate(t *testing.T) {
 	}
 }
 
+// cores is read before any test can have added spare threads.
+var cores = runtime.GOMAXPROCS(0)
+
 func TestARunSaysWhenTheRunnerWasTheBottleneck(t *testing.T) {
 	const attempts = 40
 	var answered sync.WaitGroup
@@ -69,7 +72,7 @@ func TestARunSaysWhenTheRunnerWasTheBottleneck(t *testing.T) {
 	})
 	h.Publish(t, "d", lt.Scenarios(attempts))
 	const busy = 2 * time.Second
-	for range runtime.GOMAXPROCS(0) {
+	for range cores {
 		release := (*load.Task)(nil).TakeCore()
 		go func() {
 			answered.Wait()
