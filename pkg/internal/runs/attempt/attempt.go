@@ -4,6 +4,7 @@ package attempt
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -62,6 +63,13 @@ type state struct {
 	Judge  bool             `json:"judge,omitempty"`
 	Actor  bool             `json:"actor,omitempty"`
 	Survey evaluator.Survey `json:"survey"`
+}
+
+func readState(encoded json.RawMessage) (prepared state, _ error) {
+	if err := json.Unmarshal(encoded, &prepared); err != nil {
+		return state{}, fmt.Errorf("read the run's preparation: %w", err)
+	}
+	return prepared, nil
 }
 
 // harness implements runner.Harness.

@@ -21,9 +21,9 @@ const (
 
 // Fits implements runner.Scoper.
 func (hs *Harnesses) Fits(job runner.Job, attempts int, encoded json.RawMessage) error {
-	var prepared state
-	if err := json.Unmarshal(encoded, &prepared); err != nil {
-		return fmt.Errorf("read the run's preparation: %w", err)
+	prepared, err := readState(encoded)
+	if err != nil {
+		return err
 	}
 	return hs.requireFiles(job, attempts, prepared, true)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"evalgate/pkg/internal/kit/pace"
@@ -39,10 +38,11 @@ func commonTo(ctx context.Context, job runner.Job, encoded json.RawMessage) (*co
 }
 
 func newCommon(job runner.Job, encoded json.RawMessage, newPacer func(rate float64) pace.Pacer) (*common, error) {
-	c := &common{}
-	if err := json.Unmarshal(encoded, &c.prepared); err != nil {
-		return nil, fmt.Errorf("read the run's preparation: %w", err)
+	prepared, err := readState(encoded)
+	if err != nil {
+		return nil, err
 	}
+	c := &common{prepared: prepared}
 	if job.Suite.Rate > 0 {
 		c.calls = newPacer(job.Suite.Rate)
 	}
