@@ -122,6 +122,8 @@ func (v *visit) selectItems(s selection) (found selected, _ error) {
 	plain := !s.Narrows() && !s.scansAll()
 	if plain {
 		query.Offset, skip, enough = skip, 0, pageSize
+	} else if s.scansAll() {
+		enough = math.MaxInt
 	}
 	var best []ranked
 	trim := func() {
@@ -137,7 +139,7 @@ func (v *visit) selectItems(s selection) (found selected, _ error) {
 		if s.scansAll() && page.Version.Bytes > maxScanBytes {
 			return found, fault.New(fault.Invalid, "these items are over the limit of 256 MB for filtering and sorting; search them instead")
 		}
-		if s.scansAll() || !plain && page.Version.Bytes <= maxCountBytes {
+		if !plain && page.Version.Bytes <= maxCountBytes {
 			enough = math.MaxInt
 		}
 		for _, item := range page.Items {
